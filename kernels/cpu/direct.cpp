@@ -1,0 +1,133 @@
+#include "direct.h"
+
+#include <wick/parallel.h>
+
+#include "loops.h"
+#include "tune.h"
+
+namespace wick::cpu {
+namespace {
+
+/// Bytes of weights that a block's rows run against before the next are touched.
+const std::int64_t kChunkBytes = tune("CHUNK", 128) << 10;
+
+/// Bytes of input that a block may span.
+const std::int64_t kBlockBytes = tune("BLOCK", 256) << 10;
+
+/// With fewer rows per block, memory could not deliver the weights as fast as they are used.
+const std::int64_t kFewestRows = tune("FEWEST", 48);
+const std::int64_t kMostRows = tune("MOST", 96);
+
+/// The size of the equal parts, none above `limit`, into which `total` is cut.
+std::int64_t even_part(std::int64_t total, std::int64_t limit) {
+  return total == 0 ? 1 : ceil_div(total, ceil_div(total, std::max<std::int64_t>(limit, 1)));
+}
+
+}  // namespace
+
+template <class T>
+DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& product, const Product& reading)
+    : loops_(window_loops<T>()),
+      product_(reading),
+      panels_(product.out_channels, loops_.lanes, loops_.panel_vectors),
+      epilogue_(request, product.column_dim),
+      weights_(request, product, panels_, workspace_),
+      threads_(product.useful_threads(request.threads)) {
+  constexpr std::int64_t element = sizeof(T);
+  const WindowGrid& grid = reading.grid;
+  const std::int64_t depth = reading.in_channels;
+  const std::int64_t chunk = kChunkBytes / (panels_.full_width * element);
+  chunk_depth_ = even_part(depth, chunk);
+  chunk_taps_ = even_part(grid.taps(), chunk_depth_ < depth ? 1 : chunk / chunk_depth_);
+
+  const std::int64_t row_bytes =
+      std::max<std::int64_t>(std::min(grid.taps(), grid.window.stride.area()) * depth * element, 1);
+  const std::int64_t rows =
+      std::min(std::clamp(kBlockBytes / row_bytes, kFewestRows, kMostRows), WindowTable<T>::largest_run(grid));
+  blocks_ = std::max<std::int64_t>((grid.count() + rows / 2) / rows, 1);
+  // Threads that would otherwise have no task take smaller blocks.
+  const std::int64_t wanted_blocks = ceil_div(threads_, reading.groups * panels_.count);
+  blocks_ = std::max(blocks_, std::min(wanted_blocks, ceil_div(grid.count(), loops_.tile_rows)));
+
+  const std::int64_t capacity = round_up(ceil_div(grid.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
+  table_ =
+      WindowTable<T>(grid, capacity, (reading.groups - 1) * reading.input_group_stride + depth, threads_, workspace_);
+  partial_ = workspace_.add<T>(capacity * panels_.full_width, threads_);
+  tabled_block_ = workspace_.add<std::int64_t>(1, threads_);
+}
+
+template <class T>
+void DirectKernel<T>::multiply(const KernelContext& context, const T* images, Inputs inputs, Outputs outputs) const {
+  std::byte* const workspace = context.workspace;
+  const T* const weights = weights_.get(context, inputs);
+  table_.set_padding(workspace, 0);
+  for (int worker = 0; worker < threads_; ++worker) *tabled_block_.in(workspace, worker) = -1;
+
+  const std::int64_t rows = product_.grid.count();
+  const std::int64_t tiles = ceil_div(rows, loops_.tile_rows);
+  const auto first_row = [&](std::int64_t block) { return std::min(rows, tiles * block / blocks_ * loops_.tile_rows); };
+  const std::int64_t panels = product_.groups * panels_.count;
+  parallel_for(threads_, blocks_ * panels, [&](std::int64_t task, int worker) {
+    const std::int64_t block = task / panels;
+    const std::int64_t group = task % panels / panels_.count;
+    const std::int64_t panel = task % panels_.count;
+    const std::int64_t row = first_row(block);
+    const std::int64_t count = first_row(block + 1) - row;
+    if (std::exchange(*tabled_block_.in(workspace, worker), block) != block)
+      table_.fill(workspace, worker, images, row, count);
+
+    const std::int64_t column = group * product_.output_group_stride + panels_.first(panel);
+    const std::int64_t next = (task + 1) % panels;
+    GemmBlock<T> whole{
+        .taps = table_.taps(workspace, worker),
+        .depth = product_.in_channels,
+        .weights = weights + weights_.offset(group, panel),
+        .out = {static_cast<T*>(outputs[0]) + row * product_.output_pitch + column, product_.output_pitch, count,
+                panels_.columns(panel)},
+        .finish = epilogue_.finish_at(inputs, row, column),
+        .upcoming = weights + weights_.offset(next / panels_.count, next % panels_.count),
+        .upcoming_size = chunk_taps_ * chunk_depth_ * panels_.width(next % panels_.count),
+    };
+    whole.taps.offset = group * product_.input_group_stride;
+    accumulate(whole, partial_.in(workspace, worker));
+    epilogue_.apply_remaining(inputs, row, column, whole.out);
+  });
+}
+
+template <class T>
+void DirectKernel<T>::accumulate(const GemmBlock<T>& whole, T* partial) const {
+  const std::int64_t width = round_up(whole.out.columns, loops_.lanes);
+  GemmBlock<T> chunk{.taps = whole.taps, .weights = whole.weights, .out = {partial, width, whole.out.rows, width}};
+  for (std::int64_t tap = 0, channel = 0; tap < whole.taps.count;) {
+    chunk.taps.pixels = whole.taps.pixels + tap * whole.taps.tap_pitch;
+    chunk.taps.count = std::min(chunk_taps_, whole.taps.count - tap);
+    chunk.taps.offset = whole.taps.offset + channel;
+    chunk.depth = std::min(chunk_depth_, whole.depth - channel);
+    chunk.upcoming_size = chunk.taps.count * chunk.depth * width;
+    chunk.upcoming = chunk.weights + chunk.upcoming_size;
+    channel += chunk.depth;
+    if (channel == whole.depth) {
+      channel = 0;
+      tap += chunk.taps.count;
+    }
+    const T* const following = chunk.upcoming;
+    if (tap == whole.taps.count) {
+      chunk.out = whole.out;
+      chunk.finish = whole.finish;
+      chunk.upcoming = whole.upcoming;
+      chunk.upcoming_size = whole.upcoming_size;
+    }
+    loops_.gemm(chunk);
+    chunk.weights = following;
+    chunk.partial = partial;
+  }
+}
+
+template class DirectKernel<float>;
+template class DirectKernel<double>;
+
+std::unique_ptr<Kernel> prepare_direct(const KernelRequest& request, const Product& product) {
+  return make_floating_kernel<DirectKernel>(request.outputs[0].dtype(), request, product, product);
+}
+
+}  // namespace wick::cpu

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "epilogue.h"
+#include "packed_weights.h"
+#include "product.h"
+
+namespace wick::cpu {
+
+/// Runs a product as a GEMM over a `WindowTable`. A task is one block of rows against one panel of weights; the block
+/// stays in L2 while the panels stream past it, each fetched during the work on the one before.
+template <class T>
+class DirectKernel : public Kernel {
+ public:
+  /// `reading` describes the same sums as `product`, but may join a kernel row's taps into one longer one.
+  DirectKernel(const KernelRequest& request, const Product& product, const Product& reading);
+
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
+    multiply(context, static_cast<const T*>(inputs[kActivationInput]), inputs, outputs);
+  }
+
+  std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
+  bool can_overwrite(std::size_t input) const override { return epilogue_.can_overwrite(input); }
+  std::string algorithm() const override { return "direct"; }
+
+ protected:
+  void multiply(const KernelContext& context, const T* images, Inputs inputs, Outputs outputs) const;
+
+  WorkspaceLayout workspace_;
+
+ private:
+  /// Sums one task's rows over all taps and channels, a cache-sized chunk of weights at a time.
+  void accumulate(const GemmBlock<T>& whole, T* partial) const;
+
+  const WindowLoops<T>& loops_;
+  Product product_;
+  Panels panels_;
+  Epilogue<T> epilogue_;
+  PackedWeights<T> weights_;
+  int threads_;
+  std::int64_t blocks_ = 1;
+  std::int64_t chunk_taps_ = 1;
+  std::int64_t chunk_depth_ = 1;
+  WindowTable<T> table_;
+  Scratch<T> partial_;
+  Scratch<std::int64_t> tabled_block_;
+};
+
+}  // namespace wick::cpu

@@ -1,0 +1,131 @@
+#include "epilogue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "loops.h"
+#include "matrix_view.h"
+
+namespace wick::cpu {
+namespace {
+
+/// The position of an op's formula; `formulas::kCount` if it has none.
+int formula_of(const Op& op) {
+  static constexpr auto names = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{std::string_view(formulas::At<I>::name)...};
+  }
+  (std::make_integer_sequence<int, formulas::kCount>{});
+  return static_cast<int>(std::find(names.begin(), names.end(), op.name) - names.begin());
+}
+
+/// The form in which an epilogue can read `operand`: as it is, or else converted and packed.
+std::optional<TensorSpec> operand_form(const TensorSpec& operand, const TensorSpec& output, std::size_t column_dim) {
+  const DType dtype = compute_dtype(output.dtype);
+  const auto is_readable = [&](const TensorSpec& form) {
+    const std::optional<MatrixView> view = as_matrix(form, output.shape, column_dim);
+    return form.dtype == dtype && view && view->step <= 1;
+  };
+  if (is_readable(operand)) return operand;
+  const TensorSpec packed = operand.shape.size() == output.shape.size()
+                                ? dense_matrix(operand.shape, column_dim, dtype)
+                                : TensorSpec::contiguous(operand.shape, dtype, operand.device);
+  return is_readable(packed) ? std::optional(packed) : std::nullopt;
+}
+
+}  // namespace
+
+bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim) {
+  const auto has_formula = [](const EpilogueStep& step) { return formula_of(*step.op) < formulas::kCount; };
+  const auto is_readable = [&](const Tensor& operand) {
+    return operand_form(operand.spec(), request.outputs[0].spec(), column_dim).has_value();
+  };
+  return std::all_of(request.epilogue.begin(), request.epilogue.end(), has_formula) &&
+         std::all_of(request.inputs.begin() + kBiasInput + 1, request.inputs.end(), is_readable);
+}
+
+void stage_for_epilogue(const KernelRequest& request, std::size_t column_dim, Staging& staging) {
+  const TensorSpec& output = request.outputs[0].spec();
+  const DType dtype = compute_dtype(output.dtype);
+  if (!has_contiguous_rows(output, column_dim, dtype)) staging.output = dense_matrix(output.shape, column_dim, dtype);
+  for (std::size_t i = kBiasInput; i < request.inputs.size(); ++i) {
+    const Tensor& operand = request.inputs[i];
+    if (!operand.defined()) continue;
+    staging.inputs[i] =
+        i == kBiasInput ? dense_matrix(operand.shape(), 0, dtype) : operand_form(operand.spec(), output, column_dim);
+  }
+}
+
+template <class T>
+Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim) {
+  if (request.inputs.size() > kBiasInput && request.inputs[kBiasInput].defined()) bias_ = {kBiasInput, 0, 1};
+  for (const EpilogueStep& step : request.epilogue) {
+    Operands operands;
+    for (const int input : step.operands) {
+      const MatrixView view =
+          input == EpilogueStep::kResult
+              ? MatrixView{}
+              : as_matrix(request.inputs[input].spec(), request.outputs[0].shape(), column_dim).value();
+      operands.push_back({input, view.pitch, view.step});
+    }
+    if (!remaining_.empty() || !absorb(step.op->name, operands)) {
+      remaining_.push_back({element_loops<T>().pointwise[formula_of(*step.op)], operands});
+    }
+  }
+}
+
+template <class T>
+bool Epilogue<T>::absorb(std::string_view op, Operands operands) {
+  if (op == "relu") return relu_ = true;
+  if (relu_ || residual_.input != kNone || operands.size() < 2) return false;
+  // The last two operands of add, mul and addcmul commute; put the result first of them.
+  Operand& result = operands[operands.size() - 2];
+  Operand& other = operands.back();
+  if (other.input == EpilogueStep::kResult) std::swap(result, other);
+  if (result.input != EpilogueStep::kResult) return false;
+
+  const bool can_shift = shift_.input == kNone;
+  const bool can_scale = can_shift && scale_.input == kNone && other.is_per_column();
+  if (op == "addcmul" && can_scale && operands[0].is_per_column()) {
+    scale_ = other;
+    shift_ = operands[0];
+  } else if (op == "mul" && can_scale) {
+    scale_ = other;
+  } else if (op == "add" && can_shift && other.is_per_column()) {
+    shift_ = other;
+  } else if (op == "add" && other.step == 1) {
+    residual_ = other;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+template <class T>
+Finish<T> Epilogue<T>::finish_at(Kernel::Inputs inputs, std::int64_t row, std::int64_t column) const {
+  return {bias_.at(inputs, row, column),
+          scale_.at(inputs, row, column),
+          shift_.at(inputs, row, column),
+          residual_.at(inputs, row, column),
+          residual_.pitch,
+          relu_};
+}
+
+template <class T>
+void Epilogue<T>::apply_remaining(Kernel::Inputs inputs, std::int64_t row, std::int64_t column,
+                                  const OutputBlock<T>& block) const {
+  for (const Step& step : remaining_) {
+    InputBlock<T> sources[formulas::kMaxArity];
+    for (std::size_t i = 0; i < step.operands.size(); ++i) {
+      const Operand& operand = step.operands[i];
+      sources[i] = operand.input == EpilogueStep::kResult
+                       ? InputBlock<T>{block.data, block.pitch}
+                       : InputBlock<T>{operand.at(inputs, row, column), operand.pitch, operand.step == 0};
+    }
+    step.loop(sources, block);
+  }
+}
+
+template class Epilogue<float>;
+template class Epilogue<double>;
+
+}  // namespace wick::cpu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <wick/kernel.h>
+
+#include <vector>
+
+#include "microkernels.h"
+#include "staging.h"
+
+namespace wick::cpu {
+
+/// Where a product's bias stands among its inputs, after the activations and the weights.
+inline constexpr std::size_t kBiasInput = 2;
+
+/// Whether a request's epilogue can be applied to an output seen as a matrix with the columns `column_dim`.
+bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim);
+
+/// Asks for the output, the bias and the epilogue's operands in forms that `Epilogue` takes.
+void stage_for_epilogue(const KernelRequest& request, std::size_t column_dim, Staging& staging);
+
+/// A product's bias and epilogue. The leading steps that fit a `Finish` happen in registers; any others run on each
+/// block of results while it is in the cache, with the same loops as the eager ops.
+template <class T>
+class Epilogue {
+ public:
+  /// Does nothing.
+  Epilogue() = default;
+
+  /// For a request staged by `stage_for_epilogue`.
+  Epilogue(const KernelRequest& request, std::size_t column_dim);
+
+  /// For the block that starts at this row and column of the output.
+  Finish<T> finish_at(Kernel::Inputs inputs, std::int64_t row, std::int64_t column) const;
+
+  /// Applies the steps that the `Finish` left to `block`, which starts at this row and column.
+  void apply_remaining(Kernel::Inputs inputs, std::int64_t row, std::int64_t column, const OutputBlock<T>& block) const;
+
+  /// The residual is read just before the same element is written.
+  bool can_overwrite(std::size_t input) const { return static_cast<int>(input) == residual_.input; }
+
+ private:
+  static constexpr int kNone = -2;
+
+  struct Operand {
+    int input = kNone;  ///< or `EpilogueStep::kResult`
+    std::int64_t pitch = 0;
+    std::int64_t step = 0;
+
+    bool is_per_column() const { return input >= 0 && pitch == 0 && step == 1; }
+    const T* at(Kernel::Inputs inputs, std::int64_t row, std::int64_t column) const {
+      return input < 0 ? nullptr : static_cast<const T*>(inputs[input]) + row * pitch + column * step;
+    }
+  };
+
+  using Operands = FixedVector<Operand, formulas::kMaxArity>;
+
+  struct Step {
+    PointwiseLoop<T> loop;
+    Operands operands;
+  };
+
+  /// Takes a step into the `Finish`, if it fits there after those already taken.
+  bool absorb(std::string_view op, Operands operands);
+
+  Operand bias_;
+  Operand scale_;
+  Operand shift_;
+  Operand residual_;
+  bool relu_ = false;
+  std::vector<Step> remaining_;
+};
+
+}  // namespace wick::cpu

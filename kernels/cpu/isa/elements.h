@@ -1,0 +1,122 @@
+#pragma once
+
+#include <limits>
+
+#include "../microkernels.h"
+#include "simd.h"
+
+namespace wick::cpu::WICK_ISA {
+
+template <class T, class Formula>
+[[gnu::flatten]] void pointwise(const InputBlock<T>* inputs, const OutputBlock<T>& block) {
+  using V = Vec<T>;
+  constexpr int arity = Formula::arity;
+  const OutputBlock<T> out = block;
+  for (std::int64_t row = 0; row < out.rows; ++row) {
+    // A value that stands for its whole row is read from a vector of copies, so one loop serves every broadcast.
+    T copies[arity][V::lanes];
+    const T* sources[arity];
+    std::int64_t steps[arity];
+    unrolled<arity>([&](auto i) {
+      const T* const first = inputs[i].data + row * inputs[i].pitch;
+      if (inputs[i].one_per_row) V(*first).store(copies[i]);
+      sources[i] = inputs[i].one_per_row ? copies[i] : first;
+      steps[i] = inputs[i].one_per_row ? 0 : V::lanes;
+    });
+    T* const results = out.data + row * out.pitch;
+    const auto compute = [&]<int... I>(std::integer_sequence<int, I...>, std::int64_t column, std::int64_t count) {
+      Formula::apply(V::load(sources[I], count)...).store(results + column, count);
+      ((sources[I] += count == V::lanes ? steps[I] : 0), ...);
+    };
+    constexpr auto operands = std::make_integer_sequence<int, arity>{};
+    std::int64_t column = 0;
+    for (; column + V::lanes <= out.columns; column += V::lanes) compute(operands, column, V::lanes);
+    if (column < out.columns) compute(operands, column, out.columns - column);
+  }
+}
+
+template <class T, class Formula>
+constexpr T identity_of() {
+  using Limits = std::numeric_limits<T>;
+  if (std::is_same_v<Formula, formulas::Maximum>) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  if (std::is_same_v<Formula, formulas::Minimum>) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return 0;
+}
+
+template <class T, class Formula>
+[[gnu::flatten]] void reduce_each_row(const ReductionBlock<T>& block) {
+  using V = Vec<T>;
+  constexpr int chains = 4;
+  constexpr T identity = identity_of<T, Formula>();
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const T* const values = block.data + row * block.pitch;
+    V partial[chains];
+    unrolled<chains>([&](auto i) { partial[i] = V(identity); });
+    std::int64_t column = 0;
+    for (; column + chains * V::lanes <= block.columns; column += chains * V::lanes) {
+      unrolled<chains>(
+          [&](auto i) { partial[i] = Formula::apply(partial[i], V::load(values + column + i * V::lanes)); });
+    }
+    V total = Formula::apply(Formula::apply(partial[0], partial[1]), Formula::apply(partial[2], partial[3]));
+    for (; column + V::lanes <= block.columns; column += V::lanes)
+      total = Formula::apply(total, V::load(values + column));
+
+    T lanes[2 * V::lanes];
+    V(identity).store(lanes + V::lanes);
+    if (const std::int64_t rest = block.columns - column; rest > 0) {
+      V(identity).store(lanes);
+      V::load(values + column, rest).store(lanes, rest);
+      total = Formula::apply(total, V::load(lanes));
+    }
+    for (int half = V::lanes / 2; half > 0; half /= 2) {
+      total.store(lanes);
+      total = Formula::apply(total, V::load(lanes + half));
+    }
+    total.store(lanes);
+    block.out[row * block.out_step] = lanes[0];
+  }
+}
+
+template <class T, class Formula>
+[[gnu::flatten]] void reduce_each_column(const ReductionBlock<T>& block) {
+  using V = Vec<T>;
+  constexpr T identity = identity_of<T, Formula>();
+  const auto reduce = [&](auto vectors, std::int64_t column, std::int64_t count) {
+    constexpr int width = decltype(vectors)::value;
+    V totals[width];
+    unrolled<width>([&](auto i) { totals[i] = V(identity); });
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      const T* const values = block.data + row * block.pitch + column;
+      unrolled<width>([&](auto i) { totals[i] = Formula::apply(totals[i], V::load(values + i * V::lanes, count)); });
+    }
+    unrolled<width>([&](auto i) { totals[i].store(block.out + column + i * V::lanes, count); });
+  };
+  constexpr std::integral_constant<int, 4> wide;
+  std::int64_t column = 0;
+  for (; column + wide * V::lanes <= block.columns; column += wide * V::lanes) reduce(wide, column, V::lanes);
+  for (; column < block.columns; column += V::lanes)
+    reduce(std::integral_constant<int, 1>{}, column, block.columns - column);
+}
+
+template <class T, class Formula>
+constexpr PointwiseLoop<T> pointwise_loop() {
+  if constexpr (std::is_floating_point_v<T> || Formula::covers_integers) {
+    return pointwise<T, Formula>;
+  } else {
+    return nullptr;
+  }
+}
+
+template <class T>
+constexpr ElementLoops<T> element_loops() {
+  using formulas::Add, formulas::Maximum, formulas::Minimum;
+  return []<int... I>(std::integer_sequence<int, I...>) {
+    return ElementLoops<T>{
+        {pointwise_loop<T, formulas::At<I>>()...},
+        {reduce_each_row<T, Add>, reduce_each_row<T, Maximum>, reduce_each_row<T, Minimum>},
+        {reduce_each_column<T, Add>, reduce_each_column<T, Maximum>, reduce_each_column<T, Minimum>}};
+  }
+  (std::make_integer_sequence<int, formulas::kCount>{});
+}
+
+}  // namespace wick::cpu::WICK_ISA

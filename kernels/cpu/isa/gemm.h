@@ -1,0 +1,118 @@
+#pragma once
+
+#include "finish.h"
+
+namespace wick::cpu::WICK_ISA {
+
+inline constexpr int kPanelVectors = kVectorRegisters == 32 ? 4 : 2;
+inline constexpr int kCacheLine = 64;
+
+/// The most rows whose sums fit in registers beside a row of weights and the operands in flight.
+constexpr int tile_rows(int vectors) {
+#if defined(__FMA__) || defined(__aarch64__)
+  constexpr int temporaries = 1;
+#else
+  constexpr int temporaries = 2;
+#endif
+  const int fitting = (kVectorRegisters - vectors - temporaries) / vectors;
+  return fitting < 8 ? fitting : 8;  // each row also takes a general register
+}
+
+/// Walks through the upcoming weights, two touches for each step of a tile.
+struct Prefetcher {
+  const char* next;
+  std::int64_t step;
+
+  WICK_INLINE void advance() {
+    __builtin_prefetch(next, 0, 2);
+    __builtin_prefetch(next + step, 0, 2);
+    next += 2 * step;
+  }
+};
+
+/// `Rows` rows from `first_row` on, against the whole panel.
+template <class T, int Rows, int Vectors>
+[[gnu::flatten, gnu::noinline]] void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row,
+                                               Prefetcher prefetcher) {
+  using V = Vec<T>;
+  constexpr std::int64_t width = Vectors * V::lanes;
+  const std::int64_t out_pitch = block.out.pitch;
+  T* const out = block.out.data + first_row * out_pitch;
+
+  V sums[Rows][Vectors];
+  unrolled<Rows>([&](auto r) { unrolled<Vectors>([&](auto v) { sums[r][v] = V(0); }); });
+  if (block.partial != nullptr) {
+    const T* const partial = block.partial + first_row * width;
+    unrolled<Rows>(
+        [&](auto r) { unrolled<Vectors>([&](auto v) { sums[r][v] = V::load(partial + r * width + v * V::lanes); }); });
+  }
+
+  // The lines that the finish will touch are usually outside this core's caches.
+  const T* const residual = block.finish.residual;
+  for (int r = 0; r < Rows; ++r) {
+    for (std::int64_t column = 0; column < width; column += kCacheLine / sizeof(T)) {
+      __builtin_prefetch(out + r * out_pitch + column, 1);
+      if (residual != nullptr) __builtin_prefetch(residual + (first_row + r) * block.finish.residual_pitch + column);
+    }
+  }
+
+  const T* weights = block.weights;
+  const std::int64_t depth = block.depth;
+  for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
+    const T* rows[Rows];
+    unrolled<Rows>(
+        [&](auto r) { rows[r] = block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset; });
+    for (std::int64_t k = 0; k < depth; ++k, weights += width) {
+      V row_of_weights[Vectors];
+      unrolled<Vectors>([&](auto v) { row_of_weights[v] = V::load(weights + v * V::lanes); });
+      prefetcher.advance();
+      unrolled<Rows>([&](auto r) {
+        const V value(rows[r][k]);
+        unrolled<Vectors>([&](auto v) { sums[r][v] = fma(value, row_of_weights[v], sums[r][v]); });
+      });
+    }
+  }
+
+  const auto finish_columns = [&](auto v, std::int64_t count) {
+    const ColumnFinish<T> finish(block.finish, v * V::lanes, count);
+    unrolled<Rows>([&](auto r) { finish.store(sums[r][v], first_row + r, out + r * out_pitch + v * V::lanes); });
+  };
+  unrolled<Vectors - 1>([&](auto v) { finish_columns(v, V::lanes); });
+  finish_columns(std::integral_constant<int, Vectors - 1>{}, block.out.columns - (Vectors - 1) * V::lanes);
+}
+
+template <class T, int Vectors>
+WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
+  // Tiles of nearly equal height: a last tile of one or two rows could not hide the latency of its sums.
+  constexpr int tallest = tile_rows(Vectors);
+  const std::int64_t tiles = (block.out.rows + tallest - 1) / tallest;
+  const std::int64_t short_height = block.out.rows / tiles;
+  const std::int64_t taller_tiles = block.out.rows % tiles;
+
+  const std::int64_t touches_per_tile = 2 * block.taps.count * block.depth;
+  const std::int64_t touches = tiles * touches_per_tile;
+  const std::int64_t even_step =
+      touches == 0 ? 0 : (block.upcoming_size * std::int64_t{sizeof(T)} + touches - 1) / touches;
+  Prefetcher prefetcher{reinterpret_cast<const char*>(block.upcoming != nullptr ? block.upcoming : block.weights),
+                        even_step < kCacheLine ? even_step : kCacheLine};
+
+  std::int64_t row = 0;
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
+    const std::int64_t height = short_height + (tile < taller_tiles ? 1 : 0);
+    unrolled<tallest>([&](auto h) {
+      if (height == h + 1) gemm_tile<T, h + 1, Vectors>(block, row, prefetcher);
+    });
+    row += height;
+    prefetcher.next += touches_per_tile * prefetcher.step;
+  }
+}
+
+template <class T>
+void gemm(const GemmBlock<T>& block) {
+  const std::int64_t vectors = (block.out.columns + Vec<T>::lanes - 1) / Vec<T>::lanes;
+  unrolled<kPanelVectors>([&](auto v) {
+    if (vectors == v + 1) gemm_panel<T, v + 1>(block);
+  });
+}
+
+}  // namespace wick::cpu::WICK_ISA

@@ -1,0 +1,85 @@
+#include <utility>
+
+#include "kernels.h"
+#include "loops.h"
+#include "strided_loop.h"
+
+namespace wick::cpu {
+namespace {
+
+StridedLoop loop_over(const KernelRequest& request) {
+  FixedVector<const TensorSpec*, StridedLoop::kMaxOperands> operands{&request.outputs[0].spec()};
+  for (const Tensor& input : request.inputs) operands.push_back(&input.spec());
+  return StridedLoop(operands);
+}
+
+/// Computes in `T`. An operand of another dtype, or with gaps in its rows, passes through a buffer block by block, so
+/// a formula is compiled for three types and one layout only.
+template <class T>
+class PointwiseKernel final : public Kernel {
+ public:
+  PointwiseKernel(const KernelRequest& request, int formula)
+      : loop_(loop_over(request)), formula_(element_loops<T>().pointwise[formula]), arity_(request.inputs.size()) {
+    for (std::size_t k = 0; k <= arity_; ++k) {
+      const DType dtype = (k == 0 ? request.outputs[0] : request.inputs[k - 1]).dtype();
+      element_bytes_[k] = size_of(dtype);
+      if (dtype == dtype_of<T>() && loop_.step(k) <= 1) continue;
+      buffered_[k] = k == 0 ? copy_loop(dtype_of<T>(), dtype) : copy_loop(dtype, dtype_of<T>());
+    }
+  }
+
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
+    loop_.for_each_block(context.threads, [&](const StridedLoop::Block& block) { compute(block, inputs, outputs[0]); });
+  }
+
+  bool can_overwrite(std::size_t /*input*/) const override { return true; }
+
+ private:
+  void compute(const StridedLoop::Block& block, Inputs inputs, void* output) const {
+    alignas(kAlignment) T buffers[StridedLoop::kMaxOperands][StridedLoop::kBlockElements];
+    InputBlock<T> operands[formulas::kMaxArity];
+    for (std::size_t k = 1; k <= arity_; ++k) {
+      const void* data = static_cast<const std::byte*>(inputs[k - 1]) + block.offsets[k] * element_bytes_[k];
+      const bool one_per_row = loop_.step(k) == 0;
+      operands[k - 1] = {static_cast<const T*>(data), loop_.pitch(k), one_per_row};
+      if (buffered_[k] == nullptr) continue;
+      const std::int64_t columns = one_per_row ? 1 : block.columns;
+      const bool one_row = loop_.pitch(k) == 0;
+      buffered_[k]({data, loop_.pitch(k), loop_.step(k), buffers[k], columns, 1, one_row ? 1 : block.rows, columns});
+      operands[k - 1] = {buffers[k], one_row ? 0 : columns, one_per_row};
+    }
+    void* const results = static_cast<std::byte*>(output) + block.offsets[0] * element_bytes_[0];
+    if (buffered_[0] == nullptr)
+      return formula_(operands, {static_cast<T*>(results), loop_.pitch(0), block.rows, block.columns});
+    formula_(operands, {buffers[0], block.columns, block.rows, block.columns});
+    buffered_[0]({buffers[0], block.columns, 1, results, loop_.pitch(0), loop_.step(0), block.rows, block.columns});
+  }
+
+  StridedLoop loop_;
+  PointwiseLoop<T> formula_;
+  std::size_t arity_;
+  std::array<std::int64_t, StridedLoop::kMaxOperands> element_bytes_{};
+  std::array<CopyLoop, StridedLoop::kMaxOperands> buffered_{};
+};
+
+std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula) {
+  // An in-place call may have a narrower output than its operands; it still computes in their dtype.
+  DType dtype = request.outputs[0].dtype();
+  for (const Tensor& input : request.inputs) {
+    if (input.dim() > 0) dtype = promote_types(dtype, input.dtype());
+  }
+  return make_kernel<PointwiseKernel>(dtype, request, formula);
+}
+
+}  // namespace
+
+void add_pointwise_kernels(Backend& backend) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (backend.set_kernel(formulas::At<I>::name,
+                        {[](const KernelRequest& request) { return prepare_formula(request, I); }}),
+     ...);
+  }
+  (std::make_integer_sequence<int, formulas::kCount>{});
+}
+
+}  // namespace wick::cpu

@@ -1,0 +1,2 @@
+formulas_include = include_directories('common/include')
+subdir('cpu')

@@ -1,0 +1,38 @@
+project(
+  'wick',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'optimization=2', 'warning_level=2'],
+)
+
+cxx = meson.get_compiler('cpp')
+
+# Options are structs with defaults, of which callers name a few.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+
+eigen = dependency('eigen3', include_type: 'system')
+fmt = dependency('fmt', include_type: 'system')
+json = dependency('nlohmann_json', include_type: 'system')
+threads = dependency('threads')
+
+# Each folder is compiled with the include paths of the folders beneath it and no others, so a dependency that points
+# the wrong way does not compile.
+part_options = {'gnu_symbol_visibility': 'inlineshidden', 'implicit_include_directories': false, 'pic': true}
+parts = []
+subdir('runtime')
+subdir('kernels')
+subdir('nn')
+subdir('utils')
+
+libwick = library('wick', link_whole: parts, dependencies: [fmt, threads], version: meson.project_version())
+wick_dep = declare_dependency(link_with: libwick, include_directories: [utils_include, nn_include, runtime_include, cpu_include])
+meson.override_dependency('wick', wick_dep)
+
+if get_option('tools')
+  subdir('utils/image')
+  subdir('tools')
+endif
+if get_option('tests')
+  subdir('tests')
+endif

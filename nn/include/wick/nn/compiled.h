@@ -1,0 +1,30 @@
+#pragma once
+
+#include <wick/nn/wrapper.h>
+#include <wick/plan.h>
+
+namespace wick::nn {
+
+/// Runs a module through plans, one for each layout of inputs, and rebuilds them when its weights or structure change.
+/// While any part is training or has hooks, or a dispatcher mode is active, the module runs eagerly. Any number of
+/// threads may call it at once.
+class WICK_API Compiled : public ModuleBase<Compiled, Wrapper> {
+ public:
+  explicit Compiled(std::shared_ptr<Module> module);
+
+  /// The copy starts without plans.
+  Compiled(const Compiled& other);
+  Compiled& operator=(const Compiled&) = delete;
+  ~Compiled() override;
+
+  TensorTree forward(const TensorTree& inputs);
+
+  /// The plan that a call on `inputs` would replay now, built if need be; null if it would run eagerly.
+  std::shared_ptr<const Plan> plan_for(const TensorTree& inputs);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace wick::nn

@@ -1,0 +1,74 @@
+#include <wick/dispatch.h>
+#include <wick/internal/check.h>
+#include <wick/log.h>
+#include <wick/nn/compiled.h>
+#include <wick/plan_cache.h>
+#include <wick/storage.h>
+
+#include <algorithm>
+#include <atomic>
+
+namespace wick::nn {
+namespace {
+
+/// Looks a module tree over before each call. Members are plain fields, so nothing else would notice a replaced one.
+class Survey final : public Members {
+ public:
+  explicit Survey(Module& root) { on_child("", root, false); }
+
+  std::uint64_t structure = 0;
+  bool needs_eager = false;
+
+ private:
+  void mix(std::uint64_t value) {
+    structure = (structure ^ value) * 0x9e3779b97f4a7c15U;
+    structure ^= structure >> 32U;
+  }
+
+  void on_tensor(std::string_view /*name*/, Tensor& tensor, Role /*role*/) override {
+    mix(tensor.storage()->id());
+    mix(reinterpret_cast<std::uintptr_t>(tensor.identity()));
+  }
+
+  std::shared_ptr<Module> on_child(std::string_view /*name*/, Module& module, bool /*is_pointer*/) override {
+    needs_eager = needs_eager || module.is_training() || module.has_hooks();
+    mix(module.revision());
+    module.members(*this);
+    return nullptr;
+  }
+};
+
+bool all_have_data(const std::vector<Tensor>& tensors) {
+  return std::all_of(tensors.begin(), tensors.end(),
+                     [](const Tensor& tensor) { return !tensor.defined() || tensor.has_data(); });
+}
+
+}  // namespace
+
+struct Compiled::State {
+  PlanCache plans;
+  std::atomic<bool> has_warned{false};
+};
+
+Compiled::Compiled(std::shared_ptr<Module> module) : ModuleBase(std::move(module)), state_(std::make_unique<State>()) {}
+Compiled::Compiled(const Compiled& other) : ModuleBase(other), state_(std::make_unique<State>()) {}
+Compiled::~Compiled() = default;
+
+std::shared_ptr<const Plan> Compiled::plan_for(const TensorTree& inputs) {
+  Module& model = *module();
+  const Survey survey(model);
+  if (survey.needs_eager || Mode::any_active() || !all_have_data(inputs.leaves())) return nullptr;
+  auto plan = state_->plans.plan_for([&](const TensorTree& traced) { return model(traced); }, inputs, survey.structure);
+  if (plan->replayable()) return plan;
+  if (!state_->has_warned.exchange(true)) {
+    log_message(LogLevel::warning, fmt::format("{} runs uncompiled, since {}", model.type_name(), plan->obstacle()));
+  }
+  return nullptr;
+}
+
+TensorTree Compiled::forward(const TensorTree& inputs) {
+  const std::shared_ptr<const Plan> plan = plan_for(inputs);
+  return plan ? plan->run(inputs) : (*module())(inputs);
+}
+
+}  // namespace wick::nn

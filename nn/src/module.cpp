@@ -1,0 +1,167 @@
+#include <wick/internal/check.h>
+#include <wick/nn/module.h>
+
+#include <algorithm>
+#include <atomic>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "walk.h"
+
+namespace wick::nn {
+namespace {
+
+void convert(Module& module, std::optional<Device> device, std::optional<DType> dtype) {
+  check(!dtype || is_floating_point(*dtype), "to: a module's dtype must be a floating one, not {}",
+        dtype.value_or(DType::f32));
+  for_each_tensor(module, [&](const std::string& /*key*/, const Tensor& tensor, Role /*role*/) {
+    const Tensor converted =
+        tensor.to(device.value_or(tensor.device()),
+                  is_floating_point(tensor.dtype()) ? dtype.value_or(tensor.dtype()) : tensor.dtype());
+    if (converted.identity() != tensor.identity()) tensor.set_data(converted);
+  });
+}
+
+NamedTensors distinct_tensors(const Module& module, bool parameters) {
+  NamedTensors result;
+  std::unordered_set<const void*> seen;
+  for_each_tensor(module, [&](const std::string& key, const Tensor& tensor, Role role) {
+    if ((role == Role::parameter) == parameters && seen.insert(tensor.identity()).second) result.set(key, tensor);
+  });
+  return result;
+}
+
+class ChildLister final : public Members {
+ public:
+  std::vector<std::pair<std::string, Module*>> children;
+
+ private:
+  std::shared_ptr<Module> on_child(std::string_view name, Module& module, bool /*is_pointer*/) override {
+    children.emplace_back(name, &module);
+    return nullptr;
+  }
+};
+
+}  // namespace
+
+/// Turns a shallow copy into a deep one.
+class Module::Cloner final : public Members {
+ public:
+  std::shared_ptr<Module> copy_of(const Module& original) {
+    std::shared_ptr<Module>& copy = modules_[&original];
+    if (!copy) {
+      copy = original.shallow_copy();
+      copy->members(*this);
+    }
+    return copy;
+  }
+
+ private:
+  void on_tensor(std::string_view /*name*/, Tensor& tensor, Role /*role*/) override {
+    Tensor& copy = tensors_[tensor.identity()];
+    if (!copy.defined()) copy = tensor.clone().requires_grad_(tensor.requires_grad());
+    tensor = copy;
+  }
+
+  std::shared_ptr<Module> on_child(std::string_view /*name*/, Module& module, bool is_pointer) override {
+    if (is_pointer) return copy_of(module);
+    module.members(*this);
+    return nullptr;
+  }
+
+  std::unordered_map<const Module*, std::shared_ptr<Module>> modules_;
+  std::unordered_map<const void*, Tensor> tensors_;
+};
+
+std::shared_ptr<Module> Module::clone() const { return Cloner().copy_of(*this); }
+
+TensorTree Module::operator()(const TensorTree& inputs) {
+  if (hooks_.empty()) return call_forward(inputs);
+  const auto hooks = hooks_;  // a hook may add or remove hooks
+  TensorTree arguments = inputs;
+  for (const auto& hook : hooks) {
+    if (hook->before && !hook->removed) hook->before(*this, arguments);
+  }
+  TensorTree outputs = call_forward(arguments);
+  for (const auto& hook : hooks) {
+    if (hook->after && !hook->removed) hook->after(*this, arguments, outputs);
+  }
+  return outputs;
+}
+
+void Module::refuse_inputs(const TensorTree& inputs) const {
+  fail("{}: forward does not take {} tensor(s)", type_name(), inputs.is_tensor() ? 1 : inputs.children().size());
+}
+
+HookHandle Module::add_hook(Hook hook) {
+  std::erase_if(hooks_, [](const auto& old) { return old->removed; });
+  const auto& added = hooks_.emplace_back(std::make_shared<Hook>(std::move(hook)));
+  return HookHandle(std::shared_ptr<bool>(added, &added->removed));
+}
+
+HookHandle Module::register_forward_pre_hook(ForwardPreHook hook) { return add_hook({.before = std::move(hook)}); }
+HookHandle Module::register_forward_hook(ForwardHook hook) { return add_hook({.after = std::move(hook)}); }
+
+bool Module::has_hooks() const {
+  return std::any_of(hooks_.begin(), hooks_.end(), [](const auto& hook) { return !hook->removed; });
+}
+
+std::uint64_t Module::new_revision() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
+Module& Module::train(bool on) {
+  for_each_module(*this, [&](const std::string& /*path*/, Module& module) { module.training_ = on; });
+  return *this;
+}
+
+Module& Module::to(Device device) {
+  convert(*this, device, std::nullopt);
+  return *this;
+}
+
+Module& Module::to(DType dtype) {
+  convert(*this, std::nullopt, dtype);
+  return *this;
+}
+
+Module& Module::to(Device device, DType dtype) {
+  convert(*this, device, dtype);
+  return *this;
+}
+
+NamedTensors Module::named_parameters() const { return distinct_tensors(*this, true); }
+NamedTensors Module::named_buffers() const { return distinct_tensors(*this, false); }
+
+std::vector<Tensor> Module::parameters() const {
+  std::vector<Tensor> result;
+  for (const auto& [name, tensor] : named_parameters()) result.push_back(tensor);
+  return result;
+}
+
+std::vector<std::pair<std::string, Module*>> Module::named_modules() {
+  std::vector<std::pair<std::string, Module*>> result;
+  std::unordered_set<const Module*> seen;
+  for_each_module(*this, [&](const std::string& path, Module& module) {
+    if (seen.insert(&module).second) result.emplace_back(path, &module);
+  });
+  return result;
+}
+
+std::vector<std::pair<std::string, Module*>> Module::named_children() {
+  ChildLister lister;
+  members(lister);
+  return std::move(lister.children);
+}
+
+Module& Module::get_submodule(std::string_view path) {
+  Module* found = nullptr;
+  for_each_module(*this, [&](const std::string& candidate, Module& module) {
+    if (found == nullptr && candidate == path) found = &module;
+  });
+  if (found == nullptr) fail("get_submodule: {} has no module '{}'; named_modules() lists them", type_name(), path);
+  return *found;
+}
+
+}  // namespace wick::nn

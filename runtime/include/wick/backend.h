@@ -1,0 +1,60 @@
+#pragma once
+
+#include <wick/allocator.h>
+#include <wick/kernel.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace wick {
+
+/// A kind of device: an allocator for each device and a table of kernels. Its "copy" kernel also carries data to and
+/// from the CPU.
+class WICK_API Backend {
+ public:
+  /// `name` is lower-case letters, digits and underscores; device `i` draws its memory from `allocators[i]`.
+  Backend(std::string name, std::vector<std::unique_ptr<Allocator>> allocators);
+  virtual ~Backend();
+
+  const std::string& name() const { return name_; }
+  int device_count() const { return static_cast<int>(allocators_.size()); }
+  CachingAllocator& allocator(int index) const { return *allocators_[static_cast<std::size_t>(index)]; }
+
+  /// Adds or replaces the kernel of the op with this name. Not while another thread runs that op.
+  void set_kernel(std::string_view op_name, KernelEntry entry);
+
+  /// Null if there is no kernel for `op`.
+  const KernelEntry* find_kernel(const Op& op) const;
+
+  /// The names of the ops that have kernels.
+  std::vector<std::string> kernel_names() const;
+
+  /// Waits for the device's queued work.
+  virtual void synchronize(int /*index*/) const {}
+
+  /// Labelled facts for a bug report.
+  virtual std::vector<std::pair<std::string, std::string>> describe() const { return {}; }
+
+ private:
+  std::string name_;
+  std::vector<std::unique_ptr<CachingAllocator>> allocators_;
+  std::vector<KernelEntry> kernels_;
+};
+
+/// Makes a back end's devices available for the life of the process, and returns the first.
+WICK_API Device register_backend(std::unique_ptr<Backend> backend);
+
+/// The back end of any device but `meta`.
+WICK_API Backend& backend_of(Device device);
+
+/// Every device that can compute, the CPU first.
+WICK_API std::vector<Device> available_devices();
+
+/// Defined by the built-in back ends and called by the registry on first use; a static archive would drop
+/// self-registering objects.
+void register_builtin_backends();
+
+}  // namespace wick

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <wick/export.h>
+
+#include <stdexcept>
+
+namespace wick {
+
+/// What Wick throws. The message names the op or file, the offending values and, where there is one, the remedy.
+class WICK_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A device had no memory left for a request; tensors that already exist are intact.
+class WICK_API OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace wick

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <wick/op.h>
+
+#include <any>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace wick {
+
+/// A pointwise op that a kernel applies to its result before storing it.
+struct EpilogueStep {
+  /// In `operands`, the value computed so far.
+  static constexpr int kResult = -1;
+
+  const Op* op = nullptr;
+  std::any attributes;
+
+  /// The op's arguments: `kResult`, or positions in the request's inputs.
+  std::vector<int> operands;
+};
+
+/// What a kernel is prepared for. An input that `has_data()` keeps its value for as long as the kernel is used, and
+/// may be packed; the other inputs and the outputs only show their layout.
+struct KernelRequest {
+  const Op& op;
+  const std::any& attributes;
+
+  /// The op's own inputs, then the epilogue's.
+  std::span<const Tensor> inputs;
+  std::span<const Tensor> outputs;
+  std::span<const EpilogueStep> epilogue{};
+
+  /// The `threads` of every context in which the kernel will run.
+  int threads = 1;
+
+  template <class T>
+  const T& attributes_as() const {
+    return std::any_cast<const T&>(attributes);
+  }
+};
+
+/// What one run of a kernel may use.
+struct KernelContext {
+  Device device;
+  int threads = 1;
+
+  /// `workspace_bytes()` of scratch memory on the device, aligned to `kAlignment`.
+  std::byte* workspace = nullptr;
+};
+
+/// An op, prepared for fixed layouts. Eager calls prepare one and run it once; a plan keeps it and replays it.
+class WICK_API Kernel {
+ public:
+  using Inputs = std::span<const void* const>;
+  using Outputs = std::span<void* const>;
+
+  virtual ~Kernel() = default;
+
+  /// Computes the outputs, given the address of each tensor's first element. Allocates nothing, and may be called
+  /// from several threads at once. Never called when all outputs are empty.
+  virtual void run(const KernelContext& context, Inputs inputs, Outputs outputs) const = 0;
+
+  virtual std::int64_t workspace_bytes() const { return 0; }
+
+  /// Whether the first output may take the memory of this input, if both have the same layout.
+  virtual bool can_overwrite(std::size_t /*input*/) const { return false; }
+
+  /// The chosen algorithm, for reports.
+  virtual std::string algorithm() const { return {}; }
+};
+
+/// A back end's implementation of one op.
+struct KernelEntry {
+  /// Chooses the algorithm and packs constants. Returns null for a dtype that it does not cover.
+  std::unique_ptr<Kernel> (*prepare)(const KernelRequest&) = nullptr;
+
+  /// Whether `prepare` would take the request's epilogue. If null, none is offered.
+  bool (*accepts_epilogue)(const KernelRequest&) = nullptr;
+};
+
+}  // namespace wick

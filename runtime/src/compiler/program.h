@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "graph.h"
+
+namespace wick::compiler {
+
+/// A graph lowered to prepared kernels and fixed addresses. Thread-safe.
+class Program {
+ public:
+  /// Everything that `graph` computes must be on `device`.
+  Program(const Graph& graph, Device device, int threads);
+  ~Program();
+
+  /// Runs every step; if `seconds` is not empty, times each into it.
+  void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs, std::span<double> seconds = {}) const;
+
+  const Kernel& kernel(std::size_t step) const { return *kernels_[step]; }
+  std::int64_t arena_bytes() const { return arena_bytes_; }
+
+ private:
+  /// An argument of a step: an offset from one of a frame's bases.
+  struct Address {
+    std::size_t base;
+    std::int64_t offset;
+  };
+
+  /// Where a step's arguments lie in `addresses_`: inputs from `first`, then outputs.
+  struct Arguments {
+    std::size_t first;
+    std::size_t inputs;
+    std::size_t outputs;
+  };
+
+  /// The memory of one call in flight.
+  struct Frame;
+
+  std::unique_ptr<Frame> take_frame() const;
+
+  Device device_;
+  int threads_;
+  std::vector<std::unique_ptr<Kernel>> kernels_;
+  std::vector<Arguments> arguments_;
+  std::vector<Address> addresses_;
+  std::vector<std::shared_ptr<Storage>> constants_;
+  std::size_t first_constant_base_ = 0;
+  std::int64_t workspace_offset_ = 0;
+  std::int64_t arena_bytes_ = 0;
+
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<Frame> idle_frames_;
+};
+
+}  // namespace wick::compiler

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <wick/backend.h>
+#include <wick/op.h>
+
+#include <memory>
+
+namespace wick {
+
+/// Runs a call on its device, beneath all modes.
+OpOutputs execute(const OpCall& call);
+
+/// The device whose back end runs a call: the output's, or for a copy to the CPU the source's.
+Device executing_device(std::span<const Tensor> inputs, Device output);
+
+/// Whether the back end that would run `call` has a kernel for it.
+bool has_kernel(const OpCall& call, const OutputSpecs& outputs);
+
+/// The kernel for a request; a missing one is an error that names op, dtype and device.
+std::unique_ptr<Kernel> prepare_kernel(Device device, const KernelRequest& request);
+
+/// The address of a tensor's first element, without telling any mode.
+std::byte* address_of(const Tensor& tensor);
+
+/// Whether the two reach into a common range of memory.
+bool overlap(const Tensor& a, const Tensor& b);
+
+}  // namespace wick

@@ -1,0 +1,127 @@
+#include <wick/environment.h>
+#include <wick/error.h>
+#include <wick/log.h>
+#include <wick/parallel.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <regex>
+
+#include "commands.h"
+#include "output.h"
+
+namespace wick::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+constexpr int kMostRuns = 10'000'000;
+
+/// Takes "1,3,224,224", "1x3x224x224" and a pasted tuple or list.
+Shape parse_shape(const std::string& text) {
+  static const std::regex whole(R"( *[\[(]? *0*[1-9]\d{0,8}( *[,x ] *0*[1-9]\d{0,8}){0,11} *,? *[\])]? *)");
+  static const std::regex number(R"(\d+)");
+  if (text.size() > 200 || !std::regex_match(text, whole))
+    throw CLI::ValidationError("--shape", "expected positive sizes such as 1,3,224,224");
+  Shape shape;
+  for (std::sregex_iterator size(text.begin(), text.end(), number), end; size != end; ++size)
+    shape.push_back(std::stoll(size->str()));
+  return shape;
+}
+
+CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, const std::string& description) {
+  CLI::App* command = app.add_subcommand(name, description);
+  command->add_flag("--json", options.json, "Print one JSON document");
+  command->add_option_function<int>("--threads", set_num_threads, "CPU threads; by default, the usable cores")
+      ->check(CLI::Range(1, kMaxThreads));
+  return command;
+}
+
+CLI::App* add_model_command(CLI::App& app, Options& options, const std::string& name, const std::string& description) {
+  CLI::App* command = add_command(app, options, name, description);
+  command
+      ->add_option("model", options.model,
+                   "A Hugging Face id, a folder with config.json, or a built-in name such as resnet18")
+      ->required();
+  command->add_option("--weights", options.weights, "A safetensors file to use as the model's weights");
+  command->add_option("--device", options.device, "Where to compute; by default the first GPU, or else the CPU");
+  command
+      ->add_option_function<std::string>(
+          "--dtype", [&](const std::string& name) { options.dtype = parse_dtype(name); },
+          "The type of weights and activations; f32 by default")
+      ->transform(CLI::IsMember({"f32", "bf16", "f16", "f64"}, CLI::ignore_case));
+  command->add_flag("--eager", options.eager, "Run op by op, without compiling");
+  return command;
+}
+
+void add_shape(CLI::App& command, Options& options) {
+  command.add_option_function<std::string>(
+      "--shape", [&](const std::string& text) { options.shape = parse_shape(text); },
+      "The input's shape, such as 1,3,224,224; by default the model's own");
+}
+
+int parse_and_run(int argc, char** argv) {
+  Options options;
+  bool succeeded = true;
+  CLI::App app("Runs neural networks, fast.", "wick");
+  app.set_version_flag("--version", std::string(version()));
+  app.require_subcommand(0, 1);
+
+  CLI::App* command = add_model_command(app, options, "predict", "Classify JPEG and PNG images");
+  command->add_option("images", options.images, "The image files")->required();
+  command->add_option("--top", options.top, "How many classes to list")
+      ->check(CLI::Range(1, 1'000'000))
+      ->capture_default_str();
+  command->callback([&] { succeeded = predict(options); });
+
+  command = add_model_command(app, options, "run", "Run a model on raw tensors");
+  command->add_option("--input", options.input, "A safetensors file with the inputs by name, or with just one tensor")
+      ->required();
+  command->add_option("--output", options.output, "The safetensors file to write: output0, output1...")->required();
+  command->callback([&] { run(options); });
+
+  command = add_model_command(app, options, "info", "Count a model's layers, parameters and FLOPs");
+  add_shape(*command, options);
+  command->add_flag("--detailed", options.detailed, "List every parameter");
+  command->callback([&] { info(options); });
+
+  command = add_model_command(app, options, "bench", "Time a forward pass");
+  add_shape(*command, options);
+  command->add_option("--runs", options.runs, "Timed passes, after a warm-up")
+      ->check(CLI::Range(1, kMostRuns))
+      ->capture_default_str();
+  command->add_flag("--detailed", options.detailed, "Also time each kernel of the compiled model")->excludes("--eager");
+  command->callback([&] { bench(options); });
+
+  add_command(app, options, "env", "Describe the build and the machine, for a bug report")->callback([&] {
+    env(options);
+  });
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    report("error", std::string(error.what()) + "; see wick --help");
+    return kWrongUsage;
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw Error("cannot write to standard output");
+  return succeeded ? 0 : kFailure;
+}
+
+}  // namespace
+}  // namespace wick::cli
+
+int main(int argc, char** argv) {
+  try {
+    wick::set_log_sink([](wick::LogLevel level, std::string_view message) {
+      if (level == wick::LogLevel::warning) wick::cli::report("warning", message);
+    });
+    return wick::cli::parse_and_run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    wick::cli::report("error", "out of memory");
+  } catch (const std::exception& error) {
+    wick::cli::report("error", error.what());
+  }
+  return wick::cli::kFailure;
+}

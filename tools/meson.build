@@ -1,0 +1,26 @@
+# Sources are in cli/, since the program takes the name wick here.
+wick_program = executable(
+  'wick',
+  'cli/bench.cpp',
+  'cli/http.cpp',
+  'cli/hub.cpp',
+  'cli/hub_settings.cpp',
+  'cli/info.cpp',
+  'cli/main.cpp',
+  'cli/open_model.cpp',
+  'cli/output.cpp',
+  'cli/predict.cpp',
+  'cli/run.cpp',
+  dependencies: [
+    wick_image_dep,
+    runtime_internal,
+    json,
+    dependency('CLI11', include_type: 'system'),
+    dependency('libcurl', include_type: 'system'),
+  ],
+)
+
+example_programs = {}
+foreach name : ['quick_start', 'custom_module']
+  example_programs += {name: executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)}
+endforeach

@@ -1,0 +1,138 @@
+#include <fmt/format.h>
+#include <wick/classify.h>
+#include <wick/load_model.h>
+#include <wick/nn/models/resnet.h>
+#include <wick/preprocess.h>
+#include <wick/safetensors.h>
+
+#include <set>
+
+#include "config_object.h"
+#include "hub_config.h"
+
+namespace wick {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Whether the path names anything. A broken link or an unreadable file does, so that opening it reports the cause.
+bool is_present(const fs::path& path) {
+  std::error_code ignored;
+  return fs::symlink_status(path, ignored).type() != fs::file_type::not_found;
+}
+
+/// Drops what DataParallel and torch.compile put before every key, in any order.
+NamedTensors without_wrapper_prefixes(const NamedTensors& state) {
+  NamedTensors result;
+  for (const auto& [key, tensor] : state) {
+    std::string_view name = key;
+    while (name.starts_with("module.") || name.starts_with("_orig_mod.")) name.remove_prefix(name.find('.') + 1);
+    check(!result.contains(name), "there are two tensors for '{:.200}'", name);
+    result.set(std::string(name), tensor);
+  }
+  return result;
+}
+
+NamedTensors read_weights(const fs::path& file) {
+  NamedTensors state;
+  if (file.extension() == ".json") {
+    for (const std::string& shard : shard_names(file)) {
+      for (const auto& [key, tensor] : load_safetensors(file.parent_path() / shard).tensors) state.set(key, tensor);
+    }
+  } else {
+    state = load_safetensors(file).tensors;
+  }
+  return naming_file(file, [&] { return without_wrapper_prefixes(state); });
+}
+
+fs::path weights_in(const fs::path& folder) {
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (is_present(folder / name)) return folder / name;
+  }
+  fail("{}: the folder has no model.safetensors{}", folder.string(),
+       is_present(folder / "pytorch_model.bin")
+           ? ", and Wick does not read pytorch_model.bin; save the model as safetensors"
+           : "");
+}
+
+std::shared_ptr<nn::Module> load_folder(const fs::path& folder, const LoadOptions& options) {
+  check(is_present(folder / "config.json"), "{}: not a model's folder: it has no config.json", folder.string());
+  const DefaultDevice without_weights(Device::meta());
+  auto model = model_from_config(folder / "config.json");
+  const fs::path processor = folder / "preprocessor_config.json";
+  if (!model->attributes.contains(kPreprocessingAttribute) && is_present(processor))
+    apply_preprocessor_config(*model, processor);
+
+  const fs::path file = options.weights.empty() ? weights_in(folder) : options.weights;
+  const NamedTensors state = read_weights(file);
+  naming_file(file, [&] { return model->load_state_dict(state); });
+  return model;
+}
+
+/// Takes from a state dict what an architecture's name leaves open: whose keys it has, and its channels and classes.
+void adapt_to(const NamedTensors& state, nn::ResNetConfig& config) {
+  constexpr std::string_view transformers_stem = "resnet.embedder.embedder.convolution.weight";
+  const bool is_transformers = state.contains(transformers_stem);
+  if (is_transformers) config.keys = nn::ResNetConfig::Keys::transformers;
+  const auto take_size = [&](std::string_view key, std::int64_t dim, std::int64_t& size) {
+    if (state.contains(key) && state.at(key).dim() > dim) size = state.at(key).size(dim);
+  };
+  take_size(is_transformers ? transformers_stem : "conv1.weight", 1, config.in_channels);
+  take_size(is_transformers ? "classifier.1.weight" : "fc.weight", 0, config.num_classes);
+}
+
+std::shared_ptr<nn::Module> load_builtin(nn::ResNetConfig config, const fs::path& weights) {
+  const NamedTensors state = weights.empty() ? NamedTensors{} : read_weights(weights);
+  adapt_to(state, config);
+  const DefaultDevice device(weights.empty() ? Device::cpu() : Device::meta());
+  auto model = std::make_shared<nn::ResNet>(config);
+  if (!weights.empty()) {
+    naming_file(weights, [&] { return model->load_state_dict(state); });
+    assume_imagenet_names(*model, config.num_classes);
+  }
+  if (config.in_channels == 3) model->attributes[kPreprocessingAttribute] = ImagePreprocessing{};
+  return model;
+}
+
+[[noreturn]] void refuse(const fs::path& source) {
+  check(is_present(source), "{}: there is no such file or folder, nor a built-in model of that name ({})",
+        source.string(), fmt::format("{}", fmt::join(builtin_models(), ", ")));
+  check(source.filename() != "config.json", "{}: name the model's folder, not a file in it", source.string());
+  load_safetensors(source);  // says what else the file is
+  fail(
+      "{}: the file has weights but no architecture; name the folder with its config.json, or a built-in model with "
+      "this file as its weights (resnet50 --weights FILE)",
+      source.string());
+}
+
+}  // namespace
+
+std::shared_ptr<nn::Module> load_model(const fs::path& source, const LoadOptions& options) {
+  std::error_code ignored;
+  const std::optional<nn::ResNetConfig> builtin = nn::ResNetConfig::named(source.string());
+  // A folder of results that happens to be called "resnet18" does not hide the built-in model.
+  const bool is_folder = fs::is_directory(source, ignored) && (!builtin || is_present(source / "config.json"));
+  if (!is_folder && !builtin) refuse(source);
+  auto model = is_folder ? load_folder(source, options) : load_builtin(*builtin, options.weights);
+  model->eval();
+  return model;
+}
+
+std::vector<std::string_view> builtin_models() { return nn::ResNetConfig::names(); }
+
+std::vector<std::string> shard_names(const fs::path& index_file) {
+  const ConfigObject index(read_json_object(index_file));
+  return naming_file(index_file, [&] {
+    const ConfigObject weight_map = index.object("weight_map");
+    std::set<std::string> names;
+    for (const auto& [key, value] : weight_map.fields().items()) names.insert(weight_map.get<std::string>(key, ""));
+    check(!names.empty(), "not an index of shards: it has no 'weight_map'");
+    for (const std::string& name : names) {
+      check(name.ends_with(".safetensors") && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos,
+            "'{:.200}' is not the name of a safetensors file beside the index", name);
+    }
+    return std::vector(names.begin(), names.end());
+  });
+}
+
+}  // namespace wick
