@@ -14,11 +14,14 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
   using V = Vec<T>;
   const std::int64_t weight_pitch = (block.out.columns + V::lanes - 1) / V::lanes * V::lanes;
   V results[Rows];
-  unrolled<Rows>(
-      [&](auto r) { results[r] = V(Kind == Channelwise::max_pool ? -static_cast<T>(__builtin_inf()) : T{0}); });
+  WICK_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    results[r] = V(Kind == Channelwise::max_pool ? -static_cast<T>(__builtin_inf()) : T{0});
+  }
   for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
     const T* const* pixels = block.taps.pixels + tap * block.taps.tap_pitch + first_row;
-    unrolled<Rows>([&](auto r) {
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
       const V value = V::load(pixels[r] + channel, count);
       if constexpr (Kind == Channelwise::depthwise) {
         results[r] = fma(value, V::load(block.factors + tap * weight_pitch + channel), results[r]);
@@ -27,14 +30,15 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
       } else {
         results[r] = results[r] + value;
       }
-    });
+    }
   }
   const ColumnFinish<T> finish(block.finish, channel, count);
-  unrolled<Rows>([&](auto r) {
+  WICK_UNROLL
+  for (int r = 0; r < Rows; ++r) {
     const std::int64_t row = first_row + r;
     if constexpr (Kind == Channelwise::avg_pool) results[r] = results[r] / V(block.factors[row]);
     finish.store(results[r], row, block.out.data + row * block.out.pitch + channel);
-  });
+  }
 }
 
 template <class T, Channelwise Kind, int Rows>

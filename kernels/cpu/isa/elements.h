@@ -17,14 +17,16 @@ template <class T, class Formula>
     T copies[arity][V::lanes];
     const T* sources[arity];
     std::int64_t steps[arity];
-    unrolled<arity>([&](auto i) {
+    WICK_UNROLL
+    for (int i = 0; i < arity; ++i) {
       const T* const first = inputs[i].data + row * inputs[i].pitch;
       if (inputs[i].one_per_row) V(*first).store(copies[i]);
       sources[i] = inputs[i].one_per_row ? copies[i] : first;
       steps[i] = inputs[i].one_per_row ? 0 : V::lanes;
-    });
+    }
     T* const results = out.data + row * out.pitch;
-    const auto compute = [&]<int... I>(std::integer_sequence<int, I...>, std::int64_t column, std::int64_t count) {
+    const auto compute = [&]<int... I>(std::integer_sequence<int, I...>, std::int64_t column, std::int64_t count)
+        WICK_INLINED {
       Formula::apply(V::load(sources[I], count)...).store(results + column, count);
       ((sources[I] += count == V::lanes ? steps[I] : 0), ...);
     };
@@ -51,11 +53,12 @@ template <class T, class Formula>
   for (std::int64_t row = 0; row < block.rows; ++row) {
     const T* const values = block.data + row * block.pitch;
     V partial[chains];
-    unrolled<chains>([&](auto i) { partial[i] = V(identity); });
+    WICK_UNROLL
+    for (int i = 0; i < chains; ++i) partial[i] = V(identity);
     std::int64_t column = 0;
     for (; column + chains * V::lanes <= block.columns; column += chains * V::lanes) {
-      unrolled<chains>(
-          [&](auto i) { partial[i] = Formula::apply(partial[i], V::load(values + column + i * V::lanes)); });
+      WICK_UNROLL
+      for (int i = 0; i < chains; ++i) partial[i] = Formula::apply(partial[i], V::load(values + column + i * V::lanes));
     }
     V total = Formula::apply(Formula::apply(partial[0], partial[1]), Formula::apply(partial[2], partial[3]));
     for (; column + V::lanes <= block.columns; column += V::lanes)
@@ -81,15 +84,18 @@ template <class T, class Formula>
 [[gnu::flatten]] void reduce_each_column(const ReductionBlock<T>& block) {
   using V = Vec<T>;
   constexpr T identity = identity_of<T, Formula>();
-  const auto reduce = [&](auto vectors, std::int64_t column, std::int64_t count) {
+  const auto reduce = [&](auto vectors, std::int64_t column, std::int64_t count) WICK_INLINED {
     constexpr int width = decltype(vectors)::value;
     V totals[width];
-    unrolled<width>([&](auto i) { totals[i] = V(identity); });
+    WICK_UNROLL
+    for (int i = 0; i < width; ++i) totals[i] = V(identity);
     for (std::int64_t row = 0; row < block.rows; ++row) {
       const T* const values = block.data + row * block.pitch + column;
-      unrolled<width>([&](auto i) { totals[i] = Formula::apply(totals[i], V::load(values + i * V::lanes, count)); });
+      WICK_UNROLL
+      for (int i = 0; i < width; ++i) totals[i] = Formula::apply(totals[i], V::load(values + i * V::lanes, count));
     }
-    unrolled<width>([&](auto i) { totals[i].store(block.out + column + i * V::lanes, count); });
+    WICK_UNROLL
+    for (int i = 0; i < width; ++i) totals[i].store(block.out + column + i * V::lanes, count);
   };
   constexpr std::integral_constant<int, 4> wide;
   std::int64_t column = 0;

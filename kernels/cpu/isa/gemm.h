@@ -40,11 +40,18 @@ template <class T, int Rows, int Vectors>
   T* const out = block.out.data + first_row * out_pitch;
 
   V sums[Rows][Vectors];
-  unrolled<Rows>([&](auto r) { unrolled<Vectors>([&](auto v) { sums[r][v] = V(0); }); });
+  WICK_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    WICK_UNROLL
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = V(0);
+  }
   if (block.partial != nullptr) {
     const T* const partial = block.partial + first_row * width;
-    unrolled<Rows>(
-        [&](auto r) { unrolled<Vectors>([&](auto v) { sums[r][v] = V::load(partial + r * width + v * V::lanes); }); });
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      WICK_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = V::load(partial + r * width + v * V::lanes);
+    }
   }
 
   // The lines that the finish will touch are usually outside this core's caches.
@@ -60,25 +67,31 @@ template <class T, int Rows, int Vectors>
   const std::int64_t depth = block.depth;
   for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
     const T* rows[Rows];
-    unrolled<Rows>(
-        [&](auto r) { rows[r] = block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset; });
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r)
+      rows[r] = block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset;
     for (std::int64_t k = 0; k < depth; ++k, weights += width) {
       V row_of_weights[Vectors];
-      unrolled<Vectors>([&](auto v) { row_of_weights[v] = V::load(weights + v * V::lanes); });
+      WICK_UNROLL
+      for (int v = 0; v < Vectors; ++v) row_of_weights[v] = V::load(weights + v * V::lanes);
       prefetcher.advance();
-      unrolled<Rows>([&](auto r) {
+      WICK_UNROLL
+      for (int r = 0; r < Rows; ++r) {
         const V value(rows[r][k]);
-        unrolled<Vectors>([&](auto v) { sums[r][v] = fma(value, row_of_weights[v], sums[r][v]); });
-      });
+        WICK_UNROLL
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(value, row_of_weights[v], sums[r][v]);
+      }
     }
   }
 
-  const auto finish_columns = [&](auto v, std::int64_t count) {
-    const ColumnFinish<T> finish(block.finish, v * V::lanes, count);
-    unrolled<Rows>([&](auto r) { finish.store(sums[r][v], first_row + r, out + r * out_pitch + v * V::lanes); });
-  };
-  unrolled<Vectors - 1>([&](auto v) { finish_columns(v, V::lanes); });
-  finish_columns(std::integral_constant<int, Vectors - 1>{}, block.out.columns - (Vectors - 1) * V::lanes);
+  const Finish<T> finish = block.finish;  // the stores below could alias the original
+  const std::int64_t last_count = block.out.columns - (Vectors - 1) * V::lanes;
+  WICK_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    const ColumnFinish<T> columns(finish, v * V::lanes, v + 1 < Vectors ? V::lanes : last_count);
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) columns.store(sums[r][v], first_row + r, out + r * out_pitch + v * V::lanes);
+  }
 }
 
 template <class T, int Vectors>
@@ -99,7 +112,7 @@ WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
   std::int64_t row = 0;
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     const std::int64_t height = short_height + (tile < taller_tiles ? 1 : 0);
-    unrolled<tallest>([&](auto h) {
+    for_each_constant<tallest>([&](auto h) {
       if (height == h + 1) gemm_tile<T, h + 1, Vectors>(block, row, prefetcher);
     });
     row += height;
@@ -110,7 +123,7 @@ WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
 template <class T>
 void gemm(const GemmBlock<T>& block) {
   const std::int64_t vectors = (block.out.columns + Vec<T>::lanes - 1) / Vec<T>::lanes;
-  unrolled<kPanelVectors>([&](auto v) {
+  for_each_constant<kPanelVectors>([&](auto v) {
     if (vectors == v + 1) gemm_panel<T, v + 1>(block);
   });
 }

@@ -10,6 +10,13 @@
 
 #define WICK_INLINE inline __attribute__((always_inline))
 
+// For a lambda. GCC's `flatten` does not reach through a function that is always inlined, and Clang's reaches one
+// level.
+#define WICK_INLINED __attribute__((always_inline))
+
+// For a short loop of constant length, so that the arrays it indexes can live in registers.
+#define WICK_UNROLL _Pragma("GCC unroll 16")
+
 namespace wick::cpu::WICK_ISA {
 
 namespace packets = Eigen::internal;
@@ -20,12 +27,10 @@ inline constexpr int kVectorRegisters = 32;
 inline constexpr int kVectorRegisters = 16;
 #endif
 
-/// Calls `body(i)` for each compile-time `i` below `Count`, which keeps arrays indexed by `i` in registers.
+/// Calls `body(i)` for each compile-time `i` below `Count`.
 template <int Count, class Body>
-WICK_INLINE void unrolled(const Body& body) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>) __attribute__((always_inline)) {
-    (body(std::integral_constant<int, Index>{}), ...);
-  }
+WICK_INLINE void for_each_constant(const Body& body) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) { (body(std::integral_constant<int, Index>{}), ...); }
   (std::make_integer_sequence<int, Count>{});
 }
 

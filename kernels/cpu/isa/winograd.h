@@ -79,26 +79,31 @@ struct Winograd<4> {
 template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Load, class Store>
 WICK_INLINE void transform_tile(const Load& load, const Store& store) {
   Floats halfway[Out][In];
-  unrolled<In>([&](auto x) {
+  WICK_UNROLL
+  for (int x = 0; x < In; ++x) {
     Floats column[In];
     Floats transformed[Out];
-    unrolled<In>([&](auto y) { column[y] = load(y, x); });
+    WICK_UNROLL
+    for (int y = 0; y < In; ++y) column[y] = load(y, x);
     Transform(column, transformed);
-    unrolled<Out>([&](auto y) { halfway[y][x] = transformed[y]; });
-  });
-  unrolled<Out>([&](auto y) {
+    WICK_UNROLL
+    for (int y = 0; y < Out; ++y) halfway[y][x] = transformed[y];
+  }
+  WICK_UNROLL
+  for (int y = 0; y < Out; ++y) {
     Floats row[Out];
     Transform(halfway[y], row);
-    unrolled<Out>([&](auto x) { store(y, x, row[x]); });
-  });
+    WICK_UNROLL
+    for (int x = 0; x < Out; ++x) store(y, x, row[x]);
+  }
 }
 
 template <int M>
 [[gnu::flatten]] void winograd_weights(const float* taps, std::int64_t count, float* out, std::int64_t position_pitch) {
   for (std::int64_t i = 0; i < count; i += Floats::lanes) {
     transform_tile<3, M + 2, Winograd<M>::filter>(
-        [&](int y, int x) { return Floats::load(taps + (y * 3 + x) * count + i); },
-        [&](int y, int x, Floats value) { value.store(out + (y * (M + 2) + x) * position_pitch + i); });
+        [&](int y, int x) WICK_INLINED { return Floats::load(taps + (y * 3 + x) * count + i); },
+        [&](int y, int x, Floats value) WICK_INLINED { value.store(out + (y * (M + 2) + x) * position_pitch + i); });
   }
 }
 
@@ -110,11 +115,11 @@ template <int M>
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     const float* pixels[size * size];
     for (int tap = 0; tap < size * size; ++tap) pixels[tap] = taps.pixels[tap * taps.tap_pitch + tile];
-    const auto transform = [&](std::int64_t channel, std::int64_t count) {
+    const auto transform = [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
       float* position = out.data + tile * out.tile_pitch + channel;
       transform_tile<size, size, Winograd<M>::input>(
-          [&](int y, int x) { return Floats::load(pixels[y * size + x] + channel, count); },
-          [&](int /*y*/, int /*x*/, Floats value) {
+          [&](int y, int x) WICK_INLINED { return Floats::load(pixels[y * size + x] + channel, count); },
+          [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
             value.store(position);
             position += position_pitch;
           });
@@ -132,12 +137,13 @@ template <int M>
   const std::int64_t position_pitch = products.position_pitch;
   const std::int64_t image_width = out.image_width;
   for (std::int64_t left = 0; left < block.rows; left += M) {
-    const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height, std::int64_t width) {
+    const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
+                               std::int64_t width) WICK_INLINED {
       const float* const tile = products.data + left / M * products.tile_pitch + channel;
       const ColumnFinish<float> finish(out.finish, channel, count);
       transform_tile<size, M, Winograd<M>::output>(
-          [&](int y, int x) { return Floats::load(tile + (y * size + x) * position_pitch); },
-          [&](int y, int x, Floats value) {
+          [&](int y, int x) WICK_INLINED { return Floats::load(tile + (y * size + x) * position_pitch); },
+          [&](int y, int x, Floats value) WICK_INLINED {
             const std::int64_t pixel = y * image_width + left + x;
             if (y < height && x < width) finish.store(value, pixel, block.data + pixel * block.pitch + channel);
           });
