@@ -1,0 +1,39 @@
+"""What the comparisons with other runtimes share."""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchvision
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--wick", type=Path, required=True, help="the wick program")
+    return parser
+
+
+def call_wick(program: Path, *arguments: object, env: dict[str, str] | None = None) -> Any:
+    """Runs a command of the wick program and returns its JSON."""
+    command = [str(program), *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, env=env).stdout)
+
+
+def calibrated(model: torch.nn.Module) -> torch.nn.Module:
+    """Gives a new model random batch-norm weights, and statistics from inputs like the ones it will see."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            torch.nn.init.uniform_(module.weight, 0.2, 0.6)
+            torch.nn.init.normal_(module.bias, 0, 0.2)
+            module.momentum = None
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, 128, 128))
+    return model.eval()
+
+
+def seeded_torchvision(name: str) -> torch.nn.Module:
+    torch.manual_seed(0)
+    return calibrated(torchvision.models.get_model(name))

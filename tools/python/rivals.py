@@ -1,0 +1,129 @@
+"""Times Wick beside PyTorch, ONNX Runtime and OpenVINO: the same weights, shape, precision and threads, in turns."""
+
+import multiprocessing
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import openvino
+import torch
+from common import argument_parser, call_wick, seeded_torchvision
+from safetensors.torch import save_file
+
+WARM_UP_RUNS = 5
+
+# Long enough for every runtime's idle threads to stop spinning.
+PAUSE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    shape: tuple[int, ...]
+    threads: int
+    onnx: Path
+
+    def image(self) -> np.ndarray:
+        return np.random.default_rng(0).random(self.shape, dtype=np.float32)
+
+
+Forward = Callable[[], object]
+
+
+def start_pytorch(case: Case) -> Forward:
+    torch.set_num_threads(case.threads)
+    model = seeded_torchvision(case.model).to(memory_format=torch.channels_last)
+    image = torch.from_numpy(case.image()).contiguous(memory_format=torch.channels_last)
+    return torch.inference_mode()(lambda: model(image))
+
+
+def start_onnxruntime(case: Case) -> Forward:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = case.threads
+    session = onnxruntime.InferenceSession(case.onnx, options, providers=["CPUExecutionProvider"])
+    inputs = {session.get_inputs()[0].name: case.image()}
+    return lambda: session.run(None, inputs)
+
+
+def start_openvino(case: Case) -> Forward:
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": case.threads}
+    request = openvino.Core().compile_model(case.onnx, "CPU", settings).create_infer_request()
+    request.set_input_tensor(openvino.Tensor(case.image()))
+    return lambda: request.infer(share_outputs=True)
+
+
+RIVALS = {"PyTorch": start_pytorch, "ONNX Runtime": start_onnxruntime, "OpenVINO": start_openvino}
+
+
+@cache
+def started(rival: str, case: Case) -> Forward:
+    return RIVALS[rival](case)
+
+
+def time_rival(rival: str, case: Case, runs: int) -> float:
+    """Median milliseconds, measured as `wick bench` does."""
+    forward = started(rival, case)
+    times = []
+    for _ in range(WARM_UP_RUNS + runs):
+        start = time.perf_counter()
+        forward()
+        times.append((time.perf_counter() - start) * 1e3)
+    return statistics.median(times[WARM_UP_RUNS:])
+
+
+def race(wick: Path, case: Case, weights: Path, rounds: int, runs: int) -> dict[str, float]:
+    """Each runtime's median over the rounds. Each has a process to itself, as their thread pools would interfere."""
+    bench = ["bench", case.model, "--weights", weights, "--shape", case.shape, "--threads", case.threads, "--runs", runs]
+    times: dict[str, list[float]] = {name: [] for name in [*RIVALS, "Wick eager", "Wick"]}
+    with ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        processes = {rival: stack.enter_context(ProcessPoolExecutor(1, spawn)) for rival in RIVALS}
+        for _ in range(rounds):
+            for rival, process in processes.items():
+                times[rival].append(process.submit(time_rival, rival, case, runs).result())
+                time.sleep(PAUSE_SECONDS)
+            times["Wick"].append(call_wick(wick, *bench)["median_ms"])
+            times["Wick eager"].append(call_wick(wick, *bench, "--eager")["median_ms"])
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--models", nargs="+", default=["resnet18", "resnet50"])
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--shape", default="1,3,224,224")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--runs", type=int, default=30, help="timed passes per round")
+    arguments = parser.parse_args()
+    shape = tuple(int(size) for size in arguments.shape.split(","))
+
+    facts = call_wick(arguments.wick, "env")
+    versions = ", ".join(f"{package} {version(package)}" for package in ("torch", "onnxruntime", "openvino"))
+    print(f"{facts['cpu']} ({facts['cpu.isa']}); {versions}; f32 {list(shape)}; median ms\n")
+    print(f"| Model | Threads | {' | '.join(RIVALS)} | Wick eager | Wick | Over the fastest rival |")
+    print("|---" * (len(RIVALS) + 5) + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.models:
+            model = seeded_torchvision(name)
+            weights, onnx = Path(folder, f"{name}.safetensors"), Path(folder, f"{name}.onnx")
+            save_file(model.state_dict(), weights)
+            torch.onnx.export(model, (torch.rand(shape),), onnx, verbose=False)
+            for threads in arguments.threads:
+                ms = race(arguments.wick, Case(name, shape, threads, onnx), weights, arguments.rounds, arguments.runs)
+                cells = " | ".join(f"{value:.2f}" for value in ms.values())
+                print(f"| {name} | {threads} | {cells} | {min(ms[rival] for rival in RIVALS) / ms['Wick']:.2f}x |")
+                sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
