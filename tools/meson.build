@@ -20,7 +20,7 @@ wick_program = executable(
   ],
 )
 
-example_programs = {}
+example_programs = []
 foreach name : ['quick_start', 'custom_module']
-  example_programs += {name: executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)}
+  example_programs += executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)
 endforeach

@@ -3,20 +3,19 @@
 #include <wick/parallel.h>
 
 #include "loops.h"
-#include "tune.h"
 
 namespace wick::cpu {
 namespace {
 
 /// Bytes of weights that a block's rows run against before the next are touched.
-const std::int64_t kChunkBytes = tune("CHUNK", 128) << 10;
+constexpr std::int64_t kChunkBytes = 128 << 10;
 
 /// Bytes of input that a block may span.
-const std::int64_t kBlockBytes = tune("BLOCK", 256) << 10;
+constexpr std::int64_t kBlockBytes = 256 << 10;
 
 /// With fewer rows per block, memory could not deliver the weights as fast as they are used.
-const std::int64_t kFewestRows = tune("FEWEST", 48);
-const std::int64_t kMostRows = tune("MOST", 96);
+constexpr std::int64_t kFewestRows = 48;
+constexpr std::int64_t kMostRows = 96;
 
 /// The size of the equal parts, none above `limit`, into which `total` is cut.
 std::int64_t even_part(std::int64_t total, std::int64_t limit) {

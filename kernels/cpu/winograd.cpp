@@ -6,19 +6,18 @@
 #include "loops.h"
 #include "packed_weights.h"
 #include "product.h"
-#include "tune.h"
 
 namespace wick::cpu {
 namespace {
 
 /// Bytes of transformed input that a block of tiles may take.
-const std::int64_t kBlockBytes = tune("WBLOCK", 256) << 10;
+constexpr std::int64_t kBlockBytes = 256 << 10;
 
 /// Weights up to this size stay in L2 from block to block; larger ones are fetched anew for each.
-const std::int64_t kResidentWeightBytes = tune("WRES", 600) << 10;
+constexpr std::int64_t kResidentWeightBytes = 600 << 10;
 
-const std::int64_t kResidentTiles = tune("WRT", 12);
-const std::int64_t kStreamedTiles = tune("WST", 24);
+constexpr std::int64_t kResidentTiles = 12;
+constexpr std::int64_t kStreamedTiles = 24;
 
 /// Keeps the positions of one tile from falling into the same cache set.
 constexpr std::int64_t kSkew = 16;
@@ -174,7 +173,7 @@ class WinogradKernel final : public Kernel {
 /// Rough cycles of a convolution by F(m, 3), or directly for m = 1. It knows nothing of threads, so that results do
 /// not depend on their number.
 double estimated_cycles(const Product& product, std::int64_t m) {
-  const double weight_bytes_per_cycle = tune("BPC", 10);
+  constexpr double weight_bytes_per_cycle = 10;
   constexpr double transform_cycles = 2;  // per vector and position
   const int lanes = window_loops<float>().lanes;
   const WindowGrid grid = m == 1 ? product.grid : tile_grid(product.grid, m);

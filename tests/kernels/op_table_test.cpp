@@ -1,0 +1,158 @@
+#include <wick/backend.h>
+#include <wick/dispatch.h>
+#include <wick/plan.h>
+
+#include <set>
+
+#include "../op_table/table.h"
+#include "../support/layouts.h"
+#include "../support/testing.h"
+
+namespace wick::test {
+namespace {
+
+/// As a share of the result's largest element: a few roundings of the dtype, and for f32 those of Winograd's sums.
+double tolerance(DType dtype) {
+  return dtype == DType::f64    ? 1e-13
+         : dtype == DType::f32  ? 1e-5
+         : dtype == DType::f16  ? 2e-3
+         : dtype == DType::bf16 ? 1.6e-2
+                                : 0;
+}
+
+Array reference_for(const OpCase& row, const Tensors& inputs) {
+  Arrays arrays;
+  for (const Tensor& input : inputs) arrays.push_back(Array::of(input));
+  return row.reference(arrays);
+}
+
+Tensors laid_out(Tensors inputs, Layout layout) {
+  for (Tensor& input : inputs) input = test::laid_out(input, layout);
+  return inputs;
+}
+
+void check_eager(const OpCase& row, const Tensors& inputs, const Array& expected, DType dtype) {
+  for (const Layout layout : kLayouts) {
+    INFO(describe(row), " in ", std::string(to_string(dtype)), ", layout ", static_cast<int>(layout));
+    const Threads threads(layout == Layout::contiguous ? 1 : 3);
+    const Tensors arguments = laid_out(inputs, layout);
+    CHECK(relative_error(Array::of(row.op(arguments)), expected) <= tolerance(dtype));
+    for (std::size_t i = 0; i < inputs.size(); ++i) CHECK(relative_error(arguments[i], inputs[i]) == 0);
+  }
+}
+
+/// The first `traced` inputs go into the plan; the others are its constants.
+Tensor run_compiled(const OpCase& row, const Tensors& inputs, std::size_t traced) {
+  const TensorTree arguments(Tensors(inputs.begin(), inputs.begin() + static_cast<std::ptrdiff_t>(traced)));
+  const Plan plan(
+      [&](const TensorTree& tree) {
+        Tensors all = inputs;
+        for (std::size_t i = 0; i < traced; ++i) all[i] = tree[i].tensor();
+        return row.op(all);
+      },
+      arguments);
+  REQUIRE(plan.obstacle() == "");
+  plan.run(arguments);  // leaves the arena dirty
+  return plan.run(arguments).tensor();
+}
+
+class OpNames final : public Mode {
+ public:
+  std::set<std::string> seen;
+
+ protected:
+  OpOutputs handle(const OpCall& call) override {
+    seen.emplace(call.op.name);
+    return call.op.decompose != nullptr ? decompose(call) : dispatch(call);
+  }
+};
+
+TEST_CASE("op table: every instruction set and layout agrees with the reference") {
+  for (const OpCase& row : op_table()) {
+    for (const DType dtype : {DType::f32, DType::bf16, DType::f16}) {
+      const Tensors inputs = row.draw(dtype);
+      const Array expected = reference_for(row, inputs);
+      for_each_isa([&] { check_eager(row, inputs, expected, dtype); });
+    }
+  }
+}
+
+TEST_CASE("op table: f64 and integers agree with the reference") {
+  for (const OpCase& row : op_table()) {
+    for (const DType dtype : {DType::f64, DType::i64, DType::i32, DType::i8}) {
+      if (dtype != DType::f64 && !row.integers) continue;
+      const Tensors inputs = row.draw(dtype);
+      check_eager(row, inputs, reference_for(row, inputs), dtype);
+    }
+  }
+}
+
+TEST_CASE("op table: compiled plans agree with the reference") {
+  for (const OpCase& row : op_table()) {
+    for (const DType dtype : {DType::f32, DType::f64, DType::bf16}) {
+      const Tensors inputs = row.draw(dtype);
+      const Array expected = reference_for(row, inputs);
+      for_each_isa([&] {
+        INFO(describe(row), " in ", std::string(to_string(dtype)));
+        const Tensor folded = run_compiled(row, laid_out(inputs, Layout::channels_last), 1);
+        const Tensor traced = run_compiled(row, laid_out(inputs, Layout::gapped), inputs.size());
+        CHECK(relative_error(Array::of(folded), expected) <= tolerance(dtype));
+        CHECK(relative_error(Array::of(traced), expected) <= tolerance(dtype));
+      });
+    }
+  }
+}
+
+TEST_CASE("op table: results have the same bits on any number of threads") {
+  for (const OpCase& row : op_table()) {
+    INFO(describe(row));
+    const Tensors inputs = row.draw(DType::f32);
+    const auto run_on = [&](int count) {
+      const Threads threads(count);
+      return row.op(inputs);
+    };
+    CHECK(relative_error(run_on(5), run_on(1)) == 0);
+  }
+}
+
+TEST_CASE("op table: the meta device gives each result's shape and dtype") {
+  for (const OpCase& row : op_table()) {
+    INFO(describe(row));
+    Tensors inputs = row.draw(DType::f32);
+    const Tensor real = row.op(inputs);
+    for (Tensor& input : inputs) input = input.to(Device::meta());
+    const Tensor described = row.op(inputs);
+    CHECK(described.device().is_meta());
+    CHECK(described.shape() == real.shape());
+    CHECK(described.dtype() == real.dtype());
+  }
+}
+
+TEST_CASE("op table: every CPU kernel has a row") {
+  OpNames names;
+  for (const OpCase& row : op_table()) row.op(row.draw(DType::f32));
+  names.seen.insert({"uniform", "normal"});  // have no reference; see random_test.cpp
+  for (const std::string& kernel : backend_of(Device::cpu()).kernel_names()) {
+    INFO(kernel);
+    CHECK(names.seen.contains(kernel));
+  }
+}
+
+TEST_CASE("op table: the rows reach every convolution algorithm on every instruction set") {
+  for_each_isa([] {
+    std::set<std::string> algorithms;
+    for (const OpCase& row : op_table()) {
+      if (row.name != "conv2d") continue;
+      const Tensors inputs = laid_out(row.draw(DType::f32), Layout::channels_last);
+      const Plan plan([&](const TensorTree& x) { return row.op(x.leaves()); }, inputs);
+      for (const PlanStep& step : plan.steps()) algorithms.insert(step.algorithm);
+    }
+    for (const std::string name : {"direct", "direct, padded", "depthwise", "winograd F(2,3)", "winograd F(4,3)"}) {
+      INFO(name);
+      CHECK(algorithms.contains(name));
+    }
+  });
+}
+
+}  // namespace
+}  // namespace wick::test

@@ -1,0 +1,111 @@
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "../op_table/table.h"
+#include "../support/testing.h"
+
+namespace wick::test {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+Values extremes() {
+  Values all{kNan};
+  for (const double size : {0.0, 1e-40, 1e-30, 1e-6, 0.5, 1.0, 2.5, 17.0, 80.0, 100.0, 1e10, 3e38, kInfinity}) {
+    all.insert(all.end(), {size, -size});
+  }
+  return values(tensor(all, DType::f32));
+}
+
+/// Within a few units in the last place of f32, or too small to matter.
+bool is_close(double actual, double exact) {
+  const auto expected = static_cast<double>(static_cast<float>(exact));
+  if (!std::isfinite(expected)) return actual == expected || (std::isnan(actual) && std::isnan(expected));
+  return std::abs(actual - expected) <= 1e-6 * std::abs(expected) + 1e-37;
+}
+
+TEST_CASE("unary formulas hold at NaN, infinity and the ends of f32's range") {
+  const Values inputs = extremes();
+  for_each_isa([&] {
+    for (const UnaryFormula& formula : unary_formulas()) {
+      const Values results = values(formula.op(tensor(inputs, DType::f32)));
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        INFO(formula.name, " of ", inputs[i], " gives ", results[i]);
+        CHECK(is_close(results[i], formula.reference(inputs[i])));
+      }
+    }
+  });
+}
+
+TEST_CASE("binary formulas hold at NaN, infinity and the ends of f32's range") {
+  const Values inputs = extremes();
+  const Tensor x = tensor(inputs, DType::f32);
+  for_each_isa([&] {
+    for (const BinaryFormula& formula : binary_formulas()) {
+      const Values results = values(formula.op(x.unsqueeze(1), x));
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        const double a = inputs[i / inputs.size()];
+        const double b = inputs[i % inputs.size()];
+        INFO(formula.name, " of ", a, " and ", b, " gives ", results[i]);
+        CHECK(is_close(results[i], formula.reference(a, b)));
+      }
+    }
+  });
+}
+
+TEST_CASE("a NaN anywhere reaches a maximum, a minimum and a pooling") {
+  for_each_isa([] {
+    for (std::int64_t position = 0; position < 90; position += 7) {
+      const Tensor x = randn({90});
+      x[position].fill_(kNan);
+      CHECK(std::isnan(amax(x).item<float>()));
+      CHECK(std::isnan(amin(x).item<float>()));
+      CHECK(argmax(x).item<std::int64_t>() == position);
+      CHECK(std::isnan(max_pool2d(x.view({1, 9, 10}), {9, 10}).item<float>()));
+      CHECK(std::isnan(amax(x.view({45, 2}), {0})[position % 2].item<float>()));
+    }
+  });
+}
+
+TEST_CASE("softmax gives a masked entry exactly zero") {
+  for_each_isa([] { CHECK(values(softmax(tensor({1.0, -kInfinity, 1.0}), 0)) == Values{0.5, 0, 0.5}); });
+}
+
+TEST_CASE("a long f32 sum keeps its accuracy") {
+  CHECK(sum(full({1 << 24}, 0.1)).item<double>() == doctest::Approx(0.1 * (1 << 24)).epsilon(1e-6));
+  CHECK(sum(full({1 << 22, 2}, 0.1), {0})[1].item<double>() == doctest::Approx(0.1 * (1 << 22)).epsilon(2e-6));
+  CHECK(mean(full({100'000}, 2, DType::f16)).item<double>() == 2);
+}
+
+TEST_CASE("16-bit floats round to the nearest even") {
+  for_each_isa([] {
+    // Repeated, so that both the vector loop and the tail see each value.
+    const auto through = [](double value, DType dtype) { return values(full({19}, value).to(dtype).to(DType::f32)); };
+    CHECK(through(1 + 0x1p-8, DType::bf16) == Values(19, 1));
+    CHECK(through(1 + 0x3p-8, DType::bf16) == Values(19, 1 + 0x1p-6));
+    CHECK(through(1 + 0x1p-11, DType::f16) == Values(19, 1));
+    CHECK(through(1 + 0x3p-11, DType::f16) == Values(19, 1 + 0x1p-9));
+    CHECK(through(65520, DType::f16) == Values(19, kInfinity));
+    CHECK(through(0x1p-24, DType::f16) == Values(19, 0x1p-24));
+    for (const DType dtype : {DType::bf16, DType::f16}) {
+      for (const double value : through(kNan, dtype)) CHECK(std::isnan(value));
+    }
+  });
+}
+
+TEST_CASE("conversions between all dtypes keep small whole numbers") {
+  for (const DType from : kDTypes) {
+    for (const DType to : kDTypes) {
+      const bool has_bool = from == DType::boolean || to == DType::boolean;
+      CHECK(values(tensor({0, 1, 100}, from).to(to)) == Values{0, 1, has_bool ? 1.0 : 100.0});
+    }
+  }
+  CHECK(values(tensor({-2.9, 2.9}).to(DType::i32)) == Values{-2, 2});
+  CHECK(values(tensor({250}, DType::u8) + 10) == Values{4});
+  CHECK((tensor({std::int64_t{1} << 60}) + 1).item<std::int64_t>() == (std::int64_t{1} << 60) + 1);
+}
+
+}  // namespace
+}  // namespace wick::test

@@ -1,0 +1,172 @@
+#include <cmath>
+
+#include "table.h"
+
+namespace wick::test {
+namespace {
+
+Array convolve(const Array& x, const Array& weight, const Array* bias, const Conv2dOptions& options) {
+  const auto side = [&](std::int64_t dim, std::int64_t Size2::*axis) {
+    const std::int64_t reach = options.dilation.*axis * (weight.size(dim) - 1) + 1;
+    return (x.size(dim) + 2 * options.padding.*axis - reach) / options.stride.*axis + 1;
+  };
+  const std::int64_t depth = weight.size(1);
+  const Size2 kernel{weight.size(2), weight.size(3)};
+  const Size2 image{x.size(2), x.size(3)};
+  return generate({x.size(0), weight.size(0), side(2, &Size2::h), side(3, &Size2::w)}, [&](const Shape& i) {
+    const std::int64_t first_channel = i[1] / (weight.size(0) / options.groups) * depth;
+    double sum = bias != nullptr ? bias->values[i[1]] : 0;
+    for (std::int64_t tap = 0; tap < kernel.area(); ++tap) {
+      const std::int64_t row = i[2] * options.stride.h - options.padding.h + tap / kernel.w * options.dilation.h;
+      const std::int64_t column = i[3] * options.stride.w - options.padding.w + tap % kernel.w * options.dilation.w;
+      if (row < 0 || row >= image.h || column < 0 || column >= image.w) continue;
+      for (std::int64_t c = 0; c < depth; ++c) {
+        sum += x.values[((i[0] * x.shape[1] + first_channel + c) * image.h + row) * image.w + column] *
+               weight.values[(i[1] * depth + c) * kernel.area() + tap];
+      }
+    }
+    return sum;
+  });
+}
+
+/// Keeps a sum over the weight's inner dimensions near 1, which f16 can hold.
+Input weight_of(const Shape& shape) {
+  double terms = 1;
+  for (std::size_t d = 1; d < shape.size(); ++d) terms *= static_cast<double>(std::max<std::int64_t>(shape[d], 1));
+  return {shape, -1 / std::sqrt(terms), 1 / std::sqrt(terms)};
+}
+
+struct Convolution {
+  Shape input;
+  Shape weight;
+  Conv2dOptions options{};
+};
+
+void add_convolution(OpTable& table, const Convolution& form, bool has_bias) {
+  OpCase row{
+      "conv2d",
+      {{form.input}, weight_of(form.weight)},
+      [=](const Tensors& x) { return conv2d(x[0], x[1], has_bias ? x[2] : Tensor(), form.options); },
+      [=](const Arrays& x) { return convolve(x[0], x[1], has_bias ? &x[2] : nullptr, form.options); },
+  };
+  if (has_bias) row.inputs.push_back({{form.weight[0]}, -1, 1});
+  table.push_back(row);
+}
+
+/// With all that a compiled convolution does in registers, and then a step that it does not.
+void add_fused_convolution(OpTable& table, const Convolution& form) {
+  const Shape output = convolve(Array::zeros(form.input), Array::zeros(form.weight), nullptr, form.options).shape;
+  const Input per_channel{{form.weight[0], 1, 1}};
+  table.push_back(
+      {"conv2d with an epilogue",
+       {{form.input}, weight_of(form.weight), {{form.weight[0]}}, per_channel, per_channel, {output}},
+       [=](const Tensors& x) { return silu(relu(addcmul(x[3], conv2d(x[0], x[1], x[2], form.options), x[4]) + x[5])); },
+       [=](const Arrays& x) {
+         const Array y = convolve(x[0], x[1], &x[2], form.options);
+         return generate(output, [&](const Shape& i) {
+           const double value = std::max(x[3][i] + y[i] * x[4][i] + x[5][i], 0.0);
+           return value / (1 + std::exp(-value));
+         });
+       }});
+}
+
+void add_convolutions(OpTable& table) {
+  const std::vector<Convolution> forms{
+      // Few input channels.
+      {{2, 3, 23, 20}, {19, 3, 7, 7}, {.stride = 2, .padding = 3}},
+      {{1, 1, 9, 8}, {4, 1, 3, 3}},
+      {{1, 5, 9, 12}, {33, 5, 2, 3}, {.stride = {1, 2}, .padding = {0, 2}, .dilation = {2, 1}}},
+      // Direct.
+      {{2, 17, 5, 7}, {70, 17, 1, 1}},
+      {{1, 16, 9, 9}, {8, 16, 1, 1}, {.stride = 2}},
+      {{1, 16, 4, 5}, {8, 16, 1, 1}, {.padding = 2}},
+      {{3, 20, 11, 10}, {35, 20, 3, 3}, {.stride = 2, .padding = 1}},
+      {{1, 18, 12, 13}, {5, 18, 3, 2}, {.stride = {3, 1}, .padding = {4, 1}, .dilation = {2, 3}}},
+      {{1, 16, 5, 5}, {3, 16, 5, 5}},
+      {{1, 200, 5, 4}, {66, 200, 3, 3}, {.stride = 2, .padding = 1}},
+      {{1, 1100, 3, 3}, {65, 1100, 1, 1}},
+      {{1, 16, 31, 29}, {24, 16, 1, 1}},
+      // Grouped and depthwise.
+      {{2, 12, 7, 6}, {18, 4, 3, 3}, {.padding = 1, .groups = 3}},
+      {{1, 34, 6, 6}, {38, 17, 1, 1}, {.groups = 2}},
+      {{1, 5, 7, 6}, {10, 1, 3, 3}, {.padding = 1, .groups = 5}},
+      {{2, 37, 9, 11}, {37, 1, 3, 3}, {.padding = 1, .groups = 37}},
+      {{1, 16, 13, 12}, {16, 1, 5, 5}, {.stride = 2, .padding = 4, .dilation = 2, .groups = 16}},
+      // Winograd: whole and ragged tiles, several panels and blocks, and small maps.
+      {{1, 32, 16, 16}, {32, 32, 3, 3}, {.padding = 1}},
+      {{2, 21, 19, 22}, {27, 21, 3, 3}, {.padding = 1}},
+      {{1, 35, 17, 15}, {70, 35, 3, 3}},
+      {{1, 24, 13, 14}, {17, 24, 3, 3}, {.padding = {2, 3}}},
+      {{1, 96, 7, 7}, {80, 96, 3, 3}, {.padding = 1}},
+      {{3, 48, 1, 2}, {48, 48, 3, 3}, {.padding = 1}},
+      {{1, 40, 6, 5}, {43, 40, 3, 3}, {.padding = 1}},
+      {{0, 16, 5, 5}, {8, 16, 3, 3}},
+  };
+  for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
+  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21}) add_fused_convolution(table, forms[i]);
+}
+
+/// The product of the last two dimensions, broadcast to `shape`.
+Array multiply(const Array& a, const Array& b, const Shape& shape) {
+  return generate(shape, [&](const Shape& i) {
+    double sum = 0;
+    for (std::int64_t k = 0; k < a.size(-1); ++k) sum += a[with(i, -1, k)] * b[with(i, -2, k)];
+    return sum;
+  });
+}
+
+void add_linear(OpTable& table, const Shape& input, std::int64_t features) {
+  table.push_back({"linear",
+                   {{input}, weight_of({features, input.back()}), {{features}}},
+                   [](const Tensors& x) { return linear(x[0], x[1], x[2]); },
+                   [=](const Arrays& x) {
+                     return generate(with(input, -1, features), [&](const Shape& i) {
+                       double sum = x[2][i];
+                       for (std::int64_t k = 0; k < input.back(); ++k)
+                         sum += x[0][with(i, -1, k)] * x[1][{i.back(), k}];
+                       return sum;
+                     });
+                   }});
+}
+
+/// `a` and `b` are the operands as matrices, `product` is theirs, and the others are the shapes that the op sees.
+void add_matmul(OpTable& table, const Shape& left, const Shape& right, const Shape& result, const Shape& a,
+                const Shape& b, const Shape& product) {
+  table.push_back({"matmul",
+                   {{left, -1, 1}, {right, -1, 1}},
+                   [](const Tensors& x) { return matmul(x[0], x[1]); },
+                   [=](const Arrays& x) {
+                     return Array{result, multiply({a, x[0].values}, {b, x[1].values}, product).values};
+                   }});
+}
+
+}  // namespace
+
+void add_product_cases(OpTable& table) {
+  add_convolutions(table);
+
+  // Every height and width of the register tile.
+  for (std::int64_t rows = 1; rows <= 9; ++rows) {
+    for (const std::int64_t features : {7, 24, 41, 64}) add_linear(table, {rows, 5}, features);
+  }
+  add_linear(table, {37}, 130);
+  add_linear(table, {2, 3, 1300}, 67);
+  add_linear(table, {205, 33}, 1);
+  add_linear(table, {0, 4}, 3);
+  add_linear(table, {3, 0}, 5);
+  add_linear(table, {3, 4}, 0);
+
+  const auto add_matrices = [&](const Shape& a, const Shape& b, const Shape& product) {
+    add_matmul(table, a, b, product, a, b, product);
+  };
+  add_matrices({13, 21}, {21, 35}, {13, 35});
+  add_matrices({3, 7, 19}, {3, 19, 70}, {3, 7, 70});
+  add_matrices({2, 1, 5, 4}, {3, 4, 6}, {2, 3, 5, 6});
+  add_matrices({2, 3, 0}, {2, 0, 4}, {2, 3, 4});
+  add_matrices({4, 5, 1}, {4, 1, 1}, {4, 5, 1});
+  add_matmul(table, {9}, {9}, {}, {1, 9}, {9, 1}, {1, 1});
+  add_matmul(table, {2, 5, 9}, {9}, {2, 5}, {2, 5, 9}, {9, 1}, {2, 5, 1});
+  add_matmul(table, {9}, {2, 9, 5}, {2, 5}, {1, 9}, {2, 9, 5}, {2, 1, 5});
+}
+
+}  // namespace wick::test

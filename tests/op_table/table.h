@@ -1,0 +1,76 @@
+#pragma once
+
+#include <wick/ops.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "../support/array.h"
+
+namespace wick::test {
+
+using Tensors = std::vector<Tensor>;
+using Arrays = std::vector<Array>;
+
+/// An input of a case, drawn evenly from [low, high).
+struct Input {
+  Shape shape;
+  double low = -2;
+  double high = 2;
+
+  /// For indices and masks; other inputs take the dtype under test.
+  std::optional<DType> dtype{};
+};
+
+/// One use of an op, and the same in plain loops over doubles.
+struct OpCase {
+  std::string name;
+  std::vector<Input> inputs;
+  std::function<Tensor(const Tensors&)> op;
+  std::function<Array(const Arrays&)> reference;
+
+  /// Whether the op also takes integers, and is then exact.
+  bool integers = false;
+
+  /// The inputs, the same on every call, rounded to `dtype`.
+  Tensors draw(DType dtype) const;
+};
+
+using OpTable = std::vector<OpCase>;
+
+const OpTable& op_table();
+
+/// The inputs' shapes, to tell the cases of one op apart.
+std::string describe(const OpCase& row);
+
+void add_normalization_cases(OpTable& table);
+void add_pointwise_cases(OpTable& table);
+void add_pooling_cases(OpTable& table);
+void add_product_cases(OpTable& table);
+void add_reduction_cases(OpTable& table);
+void add_shape_cases(OpTable& table);
+
+/// A function of one number, as an op and from the C library.
+struct UnaryFormula {
+  std::string name;
+  std::function<Tensor(const Tensor&)> op;
+  std::function<double(double)> reference;
+  double low = -4;
+  double high = 4;
+  bool integers = false;
+};
+
+struct BinaryFormula {
+  std::string name;
+  std::function<Tensor(const Tensor&, const Tensor&)> op;
+  std::function<double(double, double)> reference;
+  double low = -4;
+  bool integers = false;
+};
+
+const std::vector<UnaryFormula>& unary_formulas();
+const std::vector<BinaryFormula>& binary_formulas();
+
+}  // namespace wick::test

@@ -1,0 +1,71 @@
+#include "program.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "paths.h"
+
+namespace wick::test {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  std::transform(texts.begin(), texts.end(), pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+}  // namespace
+
+Process::Process(const std::string& program, std::vector<std::string> arguments, std::vector<std::string> variables) {
+  arguments.insert(arguments.begin(), program);
+  const auto names_hub = [](const std::string& variable) { return variable.starts_with("HF_ENDPOINT="); };
+  if (std::none_of(variables.begin(), variables.end(), names_hub)) variables.emplace_back("HF_HUB_OFFLINE=1");
+  variables.push_back("HOME=" + streams_.path().string());
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (std::string_view(*variable).find("SAN_OPTIONS=") != std::string_view::npos) variables.emplace_back(*variable);
+  }
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, (streams_ / "out").c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (streams_ / "err").c_str(), O_WRONLY | O_CREAT, 0600);
+  const int error = posix_spawn(&id_, program.c_str(), &actions, nullptr, pointers_to(arguments).data(),
+                                pointers_to(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  REQUIRE(error == 0);
+}
+
+void Process::signal(int number) const { kill(id_, number); }
+
+Outcome Process::wait() const {
+  int status = 0;
+  waitpid(id_, &status, 0);
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(streams_ / "out"),
+          read_file(streams_ / "err")};
+}
+
+Process start_wick(std::vector<std::string> arguments, std::vector<std::string> variables) {
+  return {WICK_PROGRAM, std::move(arguments), std::move(variables)};
+}
+
+Outcome run_wick(std::vector<std::string> arguments, std::vector<std::string> variables) {
+  return start_wick(std::move(arguments), std::move(variables)).wait();
+}
+
+Outcome run_example(const std::string& name, std::vector<std::string> arguments) {
+  return Process(WICK_TOOLS_FOLDER "/" + name, std::move(arguments)).wait();
+}
+
+void check_one_line_failure(const Outcome& outcome, const std::string& text, int status) {
+  CHECK(outcome.err == Containing{text});
+  INFO(outcome.err);
+  CHECK(outcome.status == status);
+  CHECK(std::count(outcome.err.begin(), outcome.err.end(), '\n') == 1);
+}
+
+}  // namespace wick::test

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "testing.h"
+
+namespace wick::test {
+
+struct Outcome {
+  int status = 0;  ///< 128 and the signal's number if one ended the program
+  std::string out;
+  std::string err;
+
+  nlohmann::json json() const { return nlohmann::json::parse(out); }
+};
+
+/// A running program. Its environment holds only `variables` and the sanitizers' settings, and HF_HUB_OFFLINE unless
+/// they name a hub.
+class Process {
+ public:
+  Process(const std::string& program, std::vector<std::string> arguments, std::vector<std::string> variables = {});
+
+  void signal(int number) const;
+  Outcome wait() const;
+
+ private:
+  TemporaryFolder streams_;
+  int id_ = 0;
+};
+
+Process start_wick(std::vector<std::string> arguments, std::vector<std::string> variables = {});
+Outcome run_wick(std::vector<std::string> arguments, std::vector<std::string> variables = {});
+Outcome run_example(const std::string& name, std::vector<std::string> arguments = {});
+
+/// Checks for this exit status, and one line on stderr that has `text`.
+void check_one_line_failure(const Outcome& outcome, const std::string& text, int status = 1);
+
+}  // namespace wick::test
