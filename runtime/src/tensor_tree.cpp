@@ -21,11 +21,11 @@ TensorTree TensorTree::list(std::vector<TensorTree> children) {
   return tree;
 }
 
-TensorTree TensorTree::named(std::vector<std::pair<std::string, TensorTree>> children) {
+TensorTree TensorTree::named(const std::vector<std::pair<std::string, TensorTree>>& children) {
   TensorTree tree = list({});
-  for (auto& [name, child] : children) {
-    tree.names_.push_back(std::move(name));
-    tree.children_.push_back(std::move(child));
+  for (const auto& [name, child] : children) {
+    tree.names_.push_back(name);
+    tree.children_.push_back(child);
   }
   return tree;
 }

@@ -40,7 +40,9 @@ class Comparison:
         self.folder = folder
         self.isas: list[str] = call_wick(wick, "env")["cpu.available_isas"].split()
 
-    def logits(self, title: str, model: torch.nn.Module, source: list[object], images: torch.Tensor) -> Iterator[Result]:
+    def logits(
+        self, title: str, model: torch.nn.Module, source: list[object], images: torch.Tensor
+    ) -> Iterator[Result]:
         """The worst relative L2 error over the instruction sets, compiled and eager."""
         expected = logits_of(copy.deepcopy(model).double(), images.double())
         given, produced = self.folder / "input.safetensors", self.folder / "output.safetensors"
@@ -131,7 +133,10 @@ def main() -> None:
         for results in (comparison.hub_models(), comparison.seeded_models()):
             for title, difference, limit in results:
                 outcomes.append(difference <= limit)
-                print(f"{'ok  ' if outcomes[-1] else 'FAIL'} {title} off by {difference:.2g} (limit {limit:g})", flush=True)
+                print(
+                    f"{'ok  ' if outcomes[-1] else 'FAIL'} {title} off by {difference:.2g} (limit {limit:g})",
+                    flush=True,
+                )
     print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")
     sys.exit(0 if all(outcomes) else 1)
 

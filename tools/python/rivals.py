@@ -83,7 +83,18 @@ def time_rival(rival: str, case: Case, runs: int) -> float:
 
 def race(wick: Path, case: Case, weights: Path, rounds: int, runs: int) -> dict[str, float]:
     """Each runtime's median over the rounds. Each has a process to itself, as their thread pools would interfere."""
-    bench = ["bench", case.model, "--weights", weights, "--shape", case.shape, "--threads", case.threads, "--runs", runs]
+    bench = [
+        "bench",
+        case.model,
+        "--weights",
+        weights,
+        "--shape",
+        case.shape,
+        "--threads",
+        case.threads,
+        "--runs",
+        runs,
+    ]
     times: dict[str, list[float]] = {name: [] for name in [*RIVALS, "Wick eager", "Wick"]}
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")

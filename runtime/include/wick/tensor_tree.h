@@ -17,7 +17,7 @@ class WICK_API TensorTree {
   TensorTree(const std::vector<Tensor>& tensors) : is_tensor_(false), children_(tensors.begin(), tensors.end()) {}
 
   static TensorTree list(std::vector<TensorTree> children);
-  static TensorTree named(std::vector<std::pair<std::string, TensorTree>> children);
+  static TensorTree named(const std::vector<std::pair<std::string, TensorTree>>& children);
 
   bool is_tensor() const { return is_tensor_; }
 
