@@ -8,6 +8,9 @@ project(
 
 cxx = meson.get_compiler('cpp')
 
+# Calls within the library then bind directly, which matters to ops that take nanoseconds.
+add_project_arguments(cxx.get_supported_arguments('-fno-semantic-interposition'), language: 'cpp')
+
 # Options are structs with defaults, of which callers name a few.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 
@@ -15,6 +18,7 @@ eigen = dependency('eigen3', include_type: 'system')
 fmt = dependency('fmt', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 threads = dependency('threads')
+zlib = dependency('zlib', include_type: 'system')
 
 # Each folder is compiled with the include paths of the folders beneath it and no others, so a dependency that points
 # the wrong way does not compile.
@@ -25,7 +29,13 @@ subdir('kernels')
 subdir('nn')
 subdir('utils')
 
-libwick = library('wick', link_whole: parts, dependencies: [fmt, threads], version: meson.project_version())
+libwick = library(
+  'wick',
+  link_whole: parts,
+  link_args: cxx.get_supported_link_arguments('-Wl,-Bsymbolic-functions'),
+  dependencies: [fmt, threads, zlib],
+  version: meson.project_version(),
+)
 wick_dep = declare_dependency(link_with: libwick, include_directories: [utils_include, nn_include, runtime_include, cpu_include])
 meson.override_dependency('wick', wick_dep)
 

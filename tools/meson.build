@@ -11,6 +11,10 @@ wick_program = executable(
   'cli/output.cpp',
   'cli/predict.cpp',
   'cli/run.cpp',
+  'cli/run_folder.cpp',
+  'cli/train.cpp',
+  'cli/train_data.cpp',
+  'cli/train_setup.cpp',
   dependencies: [
     wick_image_dep,
     runtime_internal,

@@ -8,6 +8,8 @@ imagenet_labels = configure_file(
 
 parts += static_library(
   'utils',
+  'src/architecture.cpp',
+  'src/checkpoint.cpp',
   'src/classify.cpp',
   'src/compile.cpp',
   'src/environment.cpp',

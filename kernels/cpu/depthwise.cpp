@@ -1,6 +1,6 @@
 #include "epilogue.h"
-#include "loops.h"
 #include "packed_weights.h"
+#include "result_writer.h"
 #include "window_runs.h"
 
 namespace wick::cpu {
@@ -19,18 +19,24 @@ class DepthwiseKernel final : public Kernel {
   DepthwiseKernel(const KernelRequest& request, const Product& product)
       : loops_(window_loops<T>()),
         channels_(product.groups),
-        pitch_(product.output_pitch),
+        writer_(request, product),
         epilogue_(request, product.column_dim),
-        weights_(request, as_one_group(product), Panels(channels_, loops_.lanes, channels_), workspace_),
-        runs_(product.grid, channels_, request.threads, workspace_) {}
+        weights_(request, as_one_group(product), Panels(channels_, loops_.lanes, channels_)),
+        runs_(product.grid, channels_, request.threads, workspace_) {
+    weights_.reserve(workspace_, 1, false);
+    if (writer_.needs_scratch()) results_ = workspace_.add<T>(runs_.longest() * channels_, runs_.threads());
+  }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    const T* const weights = weights_.get(context, inputs);
+    weights_.start_run(context, inputs);
+    const T* const weights = weights_.get(context.workspace, inputs, 0, 0).data;
     runs_.for_each(context.workspace, inputs[kActivationInput], 0,
-                   [&](const Taps<T>& taps, std::int64_t first, std::int64_t windows, int /*worker*/) {
-                     const OutputBlock<T> out{static_cast<T*>(outputs[0]) + first * pitch_, pitch_, windows, channels_};
+                   [&](const Taps<T>& taps, std::int64_t first, std::int64_t windows, int worker) {
+                     const OutputBlock<T> out = writer_.target(
+                         outputs[0], first, 0, {results_.in(context.workspace, worker), channels_, windows, channels_});
                      loops_.depthwise({taps, weights, out, epilogue_.finish_at(inputs, first, 0)});
                      epilogue_.apply_remaining(inputs, first, 0, out);
+                     writer_.store(outputs[0], first, 0, out);
                    });
   }
 
@@ -41,11 +47,12 @@ class DepthwiseKernel final : public Kernel {
  private:
   const WindowLoops<T>& loops_;
   std::int64_t channels_;
-  std::int64_t pitch_;
+  ResultWriter<T> writer_;
   Epilogue<T> epilogue_;
   WorkspaceLayout workspace_;
   PackedWeights<T> weights_;
   WindowRuns<T> runs_;
+  Scratch<T> results_;
 };
 
 }  // namespace

@@ -16,25 +16,49 @@ constexpr std::int64_t kBlockBytes = 256 << 10;
 /// With fewer rows per block, memory could not deliver the weights as fast as they are used.
 constexpr std::int64_t kFewestRows = 48;
 constexpr std::int64_t kMostRows = 96;
+constexpr std::int64_t kMostRowsAtOnce = 256;
 
-/// The size of the equal parts, none above `limit`, into which `total` is cut.
-std::int64_t even_part(std::int64_t total, std::int64_t limit) {
-  return total == 0 ? 1 : ceil_div(total, ceil_div(total, std::max<std::int64_t>(limit, 1)));
+/// A product of bf16 images in units of pairs.
+Product in_pairs(Product product) {
+  WindowGrid& grid = product.grid;
+  for (std::int64_t* count :
+       {&product.in_channels, &product.input_group_stride, &grid.image_stride, &grid.row_stride, &grid.pixel_stride})
+    *count /= 2;
+  return product;
+}
+
+template <class T>
+GemmLoop<T> gemm_for(DType images) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (images == DType::bf16) return pair_loops()->gemm;
+  }
+  return window_loops<T>().gemm;
+}
+
+template <class T>
+typename PackedWeights<T>::Form form_for(DType images) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (images == DType::bf16) return {.pair_rows = pair_loops()->pair_rows};
+  }
+  return {};
 }
 
 }  // namespace
 
 template <class T>
-DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& product, const Product& reading)
+DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& product, const Product& reading,
+                              DType images)
     : loops_(window_loops<T>()),
-      product_(reading),
+      gemm_(gemm_for<T>(images)),
+      product_(images == DType::bf16 ? in_pairs(reading) : reading),
       panels_(product.out_channels, loops_.lanes, loops_.panel_vectors),
       epilogue_(request, product.column_dim),
-      weights_(request, product, panels_, workspace_),
+      writer_(request, product),
+      weights_(request, product, panels_, form_for<T>(images)),
       threads_(product.useful_threads(request.threads)) {
   constexpr std::int64_t element = sizeof(T);
-  const WindowGrid& grid = reading.grid;
-  const std::int64_t depth = reading.in_channels;
+  const WindowGrid& grid = product_.grid;
+  const std::int64_t depth = product_.in_channels;
   const std::int64_t chunk = kChunkBytes / (panels_.full_width * element);
   chunk_depth_ = even_part(depth, chunk);
   chunk_taps_ = even_part(grid.taps(), chunk_depth_ < depth ? 1 : chunk / chunk_depth_);
@@ -44,21 +68,25 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
   const std::int64_t rows =
       std::min(std::clamp(kBlockBytes / row_bytes, kFewestRows, kMostRows), WindowTable<T>::largest_run(grid));
   blocks_ = std::max<std::int64_t>((grid.count() + rows / 2) / rows, 1);
+  // Weights that are packed for this run alone are best packed and used panel by panel.
+  if (!keeps_packed_weights(request) && grid.count() <= std::min(kMostRowsAtOnce, WindowTable<T>::largest_run(grid)))
+    blocks_ = 1;
   // Threads that would otherwise have no task take smaller blocks.
-  const std::int64_t wanted_blocks = ceil_div(threads_, reading.groups * panels_.count);
+  const std::int64_t wanted_blocks = ceil_div(threads_, product_.groups * panels_.count);
   blocks_ = std::max(blocks_, std::min(wanted_blocks, ceil_div(grid.count(), loops_.tile_rows)));
 
   const std::int64_t capacity = round_up(ceil_div(grid.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
   table_ =
-      WindowTable<T>(grid, capacity, (reading.groups - 1) * reading.input_group_stride + depth, threads_, workspace_);
+      WindowTable<T>(grid, capacity, (product_.groups - 1) * product_.input_group_stride + depth, threads_, workspace_);
+  weights_.reserve(workspace_, threads_, blocks_ == 1);
   partial_ = workspace_.add<T>(capacity * panels_.full_width, threads_);
   tabled_block_ = workspace_.add<std::int64_t>(1, threads_);
 }
 
 template <class T>
-void DirectKernel<T>::multiply(const KernelContext& context, const T* images, Inputs inputs, Outputs outputs) const {
+void DirectKernel<T>::multiply(const KernelContext& context, const void* images, Inputs inputs, Outputs outputs) const {
   std::byte* const workspace = context.workspace;
-  const T* const weights = weights_.get(context, inputs);
+  weights_.start_run(context, inputs);
   table_.set_padding(workspace, 0);
   for (int worker = 0; worker < threads_; ++worker) *tabled_block_.in(workspace, worker) = -1;
 
@@ -73,23 +101,24 @@ void DirectKernel<T>::multiply(const KernelContext& context, const T* images, In
     const std::int64_t row = first_row(block);
     const std::int64_t count = first_row(block + 1) - row;
     if (std::exchange(*tabled_block_.in(workspace, worker), block) != block)
-      table_.fill(workspace, worker, images, row, count);
+      table_.fill(workspace, worker, static_cast<const T*>(images), row, count);
 
     const std::int64_t column = group * product_.output_group_stride + panels_.first(panel);
-    const std::int64_t next = (task + 1) % panels;
+    const auto weights = weights_.get(workspace, inputs, worker, task % panels);
+    T* const partial = partial_.in(workspace, worker);
     GemmBlock<T> whole{
         .taps = table_.taps(workspace, worker),
         .depth = product_.in_channels,
-        .weights = weights + weights_.offset(group, panel),
-        .out = {static_cast<T*>(outputs[0]) + row * product_.output_pitch + column, product_.output_pitch, count,
-                panels_.columns(panel)},
+        .weights = weights.data,
+        .out = writer_.target(outputs[0], row, column, {partial, panels_.width(panel), count, panels_.columns(panel)}),
         .finish = epilogue_.finish_at(inputs, row, column),
-        .upcoming = weights + weights_.offset(next / panels_.count, next % panels_.count),
-        .upcoming_size = chunk_taps_ * chunk_depth_ * panels_.width(next % panels_.count),
+        .upcoming = weights.following,
+        .upcoming_size = chunk_taps_ * chunk_depth_ * panels_.width((panel + 1) % panels_.count),
     };
     whole.taps.offset = group * product_.input_group_stride;
-    accumulate(whole, partial_.in(workspace, worker));
+    accumulate(whole, partial);
     epilogue_.apply_remaining(inputs, row, column, whole.out);
+    writer_.store(outputs[0], row, column, whole.out);
   });
 }
 
@@ -116,7 +145,7 @@ void DirectKernel<T>::accumulate(const GemmBlock<T>& whole, T* partial) const {
       chunk.upcoming = whole.upcoming;
       chunk.upcoming_size = whole.upcoming_size;
     }
-    loops_.gemm(chunk);
+    gemm_(chunk);
     chunk.weights = following;
     chunk.partial = partial;
   }
@@ -126,7 +155,8 @@ template class DirectKernel<float>;
 template class DirectKernel<double>;
 
 std::unique_ptr<Kernel> prepare_direct(const KernelRequest& request, const Product& product) {
-  return make_floating_kernel<DirectKernel>(request.outputs[0].dtype(), request, product, product);
+  const DType images = request.inputs[kActivationInput].dtype();
+  return make_floating_kernel<DirectKernel>(images, request, product, product, images);
 }
 
 }  // namespace wick::cpu

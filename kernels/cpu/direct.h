@@ -2,7 +2,7 @@
 
 #include "epilogue.h"
 #include "packed_weights.h"
-#include "product.h"
+#include "result_writer.h"
 
 namespace wick::cpu {
 
@@ -11,19 +11,20 @@ namespace wick::cpu {
 template <class T>
 class DirectKernel : public Kernel {
  public:
-  /// `reading` describes the same sums as `product`, but may join a kernel row's taps into one longer one.
-  DirectKernel(const KernelRequest& request, const Product& product, const Product& reading);
+  /// `reading` describes the same sums as `product`, but may join a kernel row's taps into one longer one. The
+  /// images hold `T`, or bf16 if `images` says so.
+  DirectKernel(const KernelRequest& request, const Product& product, const Product& reading, DType images);
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    multiply(context, static_cast<const T*>(inputs[kActivationInput]), inputs, outputs);
+    multiply(context, inputs[kActivationInput], inputs, outputs);
   }
 
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
   bool can_overwrite(std::size_t input) const override { return epilogue_.can_overwrite(input); }
-  std::string algorithm() const override { return "direct"; }
+  std::string algorithm() const override { return gemm_ == loops_.gemm ? "direct" : "direct bf16"; }
 
  protected:
-  void multiply(const KernelContext& context, const T* images, Inputs inputs, Outputs outputs) const;
+  void multiply(const KernelContext& context, const void* images, Inputs inputs, Outputs outputs) const;
 
   WorkspaceLayout workspace_;
 
@@ -32,9 +33,11 @@ class DirectKernel : public Kernel {
   void accumulate(const GemmBlock<T>& whole, T* partial) const;
 
   const WindowLoops<T>& loops_;
+  GemmLoop<T> gemm_;
   Product product_;
   Panels panels_;
   Epilogue<T> epilogue_;
+  ResultWriter<T> writer_;
   PackedWeights<T> weights_;
   int threads_;
   std::int64_t blocks_ = 1;

@@ -35,7 +35,9 @@ std::optional<TensorSpec> operand_form(const TensorSpec& operand, const TensorSp
 }  // namespace
 
 bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim) {
-  const auto has_formula = [](const EpilogueStep& step) { return formula_of(*step.op) < formulas::kCount; };
+  const auto has_formula = [](const EpilogueStep& step) {
+    return formula_of(*step.op) < formulas::kCount && element_loops<float>().pointwise[formula_of(*step.op)] != nullptr;
+  };
   const auto is_readable = [&](const Tensor& operand) {
     return operand_form(operand.spec(), request.outputs[0].spec(), column_dim).has_value();
   };
@@ -46,7 +48,8 @@ bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim) {
 void stage_for_epilogue(const KernelRequest& request, std::size_t column_dim, Staging& staging) {
   const TensorSpec& output = request.outputs[0].spec();
   const DType dtype = compute_dtype(output.dtype);
-  if (!has_contiguous_rows(output, column_dim, dtype)) staging.output = dense_matrix(output.shape, column_dim, dtype);
+  if (!has_contiguous_rows(output, column_dim, output.dtype))
+    staging.outputs[0] = dense_matrix(output.shape, column_dim, output.dtype);
   for (std::size_t i = kBiasInput; i < request.inputs.size(); ++i) {
     const Tensor& operand = request.inputs[i];
     if (!operand.defined()) continue;

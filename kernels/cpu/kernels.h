@@ -4,11 +4,20 @@
 
 namespace wick::cpu {
 
+void add_attention_kernels(Backend& backend);
 void add_copy_kernel(Backend& backend);
+void add_indexing_kernels(Backend& backend);
 void add_pointwise_kernels(Backend& backend);
-void add_reduction_kernels(Backend& backend);
-void add_product_kernels(Backend& backend);
 void add_pooling_kernels(Backend& backend);
+void add_product_kernels(Backend& backend);
 void add_random_kernels(Backend& backend);
+void add_reduction_kernels(Backend& backend);
+void add_resample_kernel(Backend& backend);
+void add_row_kernels(Backend& backend);
+void add_sorting_kernel(Backend& backend);
+void add_statistics_kernels(Backend& backend);
+void add_transposed_kernel(Backend& backend);
+void add_update_kernels(Backend& backend);
+void add_weight_gradient_kernels(Backend& backend);
 
 }  // namespace wick::cpu

@@ -3,6 +3,7 @@
 #include <wick/cpu.h>
 #include <wick/internal/check.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
@@ -17,12 +18,17 @@ extern const Variant kVariant;
 namespace avx512 {
 extern const Variant kVariant;
 }
+namespace avx512bf16 {
+extern const PairLoops kPairLoops;
+}
 
 namespace {
 
 struct Isa {
   std::string_view name;
   const Variant* loops;
+  const PairLoops* pairs = nullptr;
+  bool is_preferred = true;
 };
 
 std::vector<Isa> detect_isas() {
@@ -35,6 +41,9 @@ std::vector<Isa> detect_isas() {
   if (__builtin_cpu_supports("avx512f") != 0 && __builtin_cpu_supports("avx512dq") != 0 &&
       __builtin_cpu_supports("avx512bw") != 0 && __builtin_cpu_supports("avx512vl") != 0) {
     isas.push_back({"avx512", &avx512::kVariant});
+    // Intel's cores issue the dot product at half the rate of an f32 product or less, so they gain nothing by it.
+    if (__builtin_cpu_supports("avx512bf16") != 0)
+      isas.push_back({"avx512bf16", &avx512::kVariant, &avx512bf16::kPairLoops, __builtin_cpu_is("amd") != 0});
   }
   return isas;
 #elif defined(__aarch64__)
@@ -66,7 +75,9 @@ const Isa& current() {
   if (isa != nullptr) return *isa;
   const char* forced = std::getenv("WICK_CPU_ISA");
   chosen.compare_exchange_strong(
-      isa, forced != nullptr && *forced != '\0' ? &find_isa("WICK_CPU_ISA", forced) : &isas().back());
+      isa, forced != nullptr && *forced != '\0'
+               ? &find_isa("WICK_CPU_ISA", forced)
+               : &*std::find_if(isas().rbegin(), isas().rend(), [](const Isa& one) { return one.is_preferred; }));
   return *chosen;
 }
 
@@ -81,12 +92,14 @@ std::vector<std::string_view> available_isas() {
 std::string_view current_isa() { return current().name; }
 void set_isa(std::string_view name) { chosen = &find_isa("set_isa", name); }
 const Variant& current_variant() { return *current().loops; }
+const PairLoops* pair_loops() { return current().pairs; }
 
 CopyLoop copy_loop(DType from, DType to) {
   if (to == DType::f32 && from == DType::f16) return current_variant().from_f16;
-  if (to == DType::f32 && from == DType::bf16) return current_variant().from_bf16;
+  const auto is_common = [](DType dtype) { return dtype == DType::f32 || dtype == DType::bf16; };
+  if (is_common(from) && is_common(to))
+    return current_variant().f32_or_bf16[from == DType::bf16 ? 1 : 0][to == DType::bf16 ? 1 : 0];
   if (from == DType::f32 && to == DType::f16) return current_variant().to_f16;
-  if (from == DType::f32 && to == DType::bf16) return current_variant().to_bf16;
   return kPortableLoops.copy[static_cast<int>(from)][static_cast<int>(to)];
 }
 

@@ -12,6 +12,9 @@ namespace wick::cpu {
 /// The loops of the current instruction set.
 const Variant& current_variant();
 
+/// Null unless the current instruction set multiplies bf16.
+const PairLoops* pair_loops();
+
 CopyLoop copy_loop(DType from, DType to);
 
 template <class T>
@@ -22,6 +25,15 @@ const ElementLoops<T>& element_loops() {
     return kPortableLoops.f64_elements;
   } else {
     return kPortableLoops.i64_elements;
+  }
+}
+
+template <class T>
+const RowLoops<T>& row_loops() {
+  if constexpr (std::is_same_v<T, float>) {
+    return current_variant().rows;
+  } else {
+    return kPortableLoops.f64_rows;
   }
 }
 

@@ -4,14 +4,15 @@ cpu_include = include_directories('include')
 isa_flags = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2_flags = ['-mavx2', '-mfma', '-mf16c']
-  isa_flags += {'avx2': avx2_flags, 'avx512': avx2_flags + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']}
+  avx512_flags = avx2_flags + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
+  isa_flags += {'avx2': avx2_flags, 'avx512': avx512_flags, 'avx512bf16': avx512_flags + '-mavx512bf16'}
 endif
 
-isa_libraries = {}
+isa_sources = {'baseline': ['isa/variant.cpp', 'isa/portable.cpp'], 'avx512bf16': 'isa/bf16.cpp'}
 foreach isa, flags : isa_flags
-  isa_library = static_library(
+  parts += static_library(
     'cpu_' + isa,
-    isa == 'baseline' ? ['isa/variant.cpp', 'isa/portable.cpp'] : 'isa/variant.cpp',
+    isa_sources.get(isa, 'isa/variant.cpp'),
     cpp_args: flags + [
       # A namespace per variant, Eigen's too, so the linker cannot give the baseline an AVX copy of an inline function.
       '-DWICK_ISA=' + isa,
@@ -28,29 +29,40 @@ foreach isa, flags : isa_flags
     override_options: ['optimization=' + (get_option('b_sanitize') == 'none' ? '3' : '1')],
     kwargs: part_options,
   )
-  isa_libraries += {isa: isa_library}
-  parts += isa_library
 endforeach
 
 cxx.has_header('Random123/philox.h', required: true)
 
 parts += static_library(
   'cpu',
+  'attention.cpp',
+  'axes.cpp',
   'backend.cpp',
   'copy.cpp',
   'depthwise.cpp',
   'direct.cpp',
   'epilogue.cpp',
+  'indexing.cpp',
   'loops.cpp',
   'packed_weights.cpp',
   'padded.cpp',
+  'padded_images.cpp',
   'pointwise.cpp',
   'pooling.cpp',
   'product.cpp',
   'random.cpp',
   'reduction.cpp',
+  'resample.cpp',
+  'rows.cpp',
+  'sorting.cpp',
   'staging.cpp',
+  'statistics.cpp',
   'strided_loop.cpp',
+  'transposed.cpp',
+  'update.cpp',
+  'weight_gradient.cpp',
+  'weight_gradient_direct.cpp',
+  'weight_gradient_winograd.cpp',
   'winograd.cpp',
   cpp_args: '-DWICK_EIGEN_VERSION="@0@"'.format(eigen.version()),
   include_directories: [cpu_include, formulas_include],

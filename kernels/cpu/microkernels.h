@@ -2,6 +2,7 @@
 
 #include <wick/dtype.h>
 #include <wick/kernels/formulas.h>
+#include <wick/kernels/updates.h>
 
 #include <cstdint>
 
@@ -44,12 +45,19 @@ struct OutputBlock {
 template <class T>
 struct GemmBlock {
   Taps<T> taps;
+
+  /// Evenly spaced rows, which take the place of `taps.pixels` if that is null.
+  const T* matrix = nullptr;
+  std::int64_t matrix_pitch = 0;
+
   std::int64_t depth = 0;
+  std::int64_t depth_step = 1;
 
-  /// [tap][depth][columns, rounded up to whole vectors].
+  /// [tap][depth][columns, rounded up to whole vectors]. The rows lie side by side if their pitch is 0.
   const T* weights = nullptr;
+  std::int64_t weights_pitch = 0;
 
-  /// Sums to continue from, laid out like `weights`' rows; or null.
+  /// Sums to continue from, in rows of whole vectors that lie side by side; or null.
   const T* partial = nullptr;
 
   OutputBlock<T> out;
@@ -59,6 +67,9 @@ struct GemmBlock {
   const T* upcoming = nullptr;
   std::int64_t upcoming_size = 0;
 };
+
+template <class T>
+using GemmLoop = void (*)(const GemmBlock<T>&);
 
 /// Combines the taps of each window channel by channel.
 template <class T>
@@ -70,6 +81,21 @@ struct ChannelwiseBlock {
 
   OutputBlock<T> out;
   Finish<T> finish;
+
+  /// Max pooling for training: the number of each result's tap, laid out like `out`.
+  T* winners = nullptr;
+};
+
+/// Adds a pooling's gradients to the pixels under its windows.
+template <class T>
+struct SpreadBlock {
+  Taps<T> taps;  ///< which are written to
+  const T* grads = nullptr;
+  const T* winners = nullptr;   ///< for max pooling, laid out like `grads`
+  const T* divisors = nullptr;  ///< for average pooling, one per window
+  std::int64_t pitch = 0;
+  std::int64_t windows = 0;
+  std::int64_t channels = 0;
 };
 
 /// Tiles in Winograd's domain: channel `c` of position `p` of tile `t` is at `p * position_pitch + t * tile_pitch + c`.
@@ -83,16 +109,32 @@ struct WinogradTiles {
 struct WinogradOutput {
   OutputBlock<float> first_row;
   std::int64_t height = 0;
-  std::int64_t image_width = 0;
+  std::int64_t line_pitch = 0;
+  std::int64_t image_width = 0;  ///< in the residual's rows
   Finish<float> finish;
 };
 
+/// The transforms of tiles of pixels: of m + 2 squared inputs, and of the gradients of m squared outputs.
+template <class Source>
+struct WinogradReaders {
+  void (*input)(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels, const WinogradTiles& out);
+  void (*output_gradient)(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels,
+                          const WinogradTiles& out);
+};
+
+/// From nine matrices, whose rows of whole vectors lie `pitch` apart, to one for each position.
+template <class T>
+using WeightTransform = void (*)(const T* const* taps, std::int64_t pitch, const OutputBlock<T>& out,
+                                 std::int64_t position_pitch);
+
 /// F(m x m, 3 x 3), which has (m + 2)^2 positions per tile.
 struct WinogradTransforms {
-  /// From [9][count] to [position][count], with `count` a whole number of vectors.
-  void (*weights)(const float* taps, std::int64_t count, float* out, std::int64_t position_pitch);
-  void (*input)(const Taps<float>& taps, std::int64_t tiles, std::int64_t channels, const WinogradTiles& out);
+  WeightTransform<float> weights;
+  WinogradReaders<float> readers;
   void (*output)(const WinogradTiles& products, const WinogradOutput& out);
+
+  /// From [position][count] to [9][count].
+  void (*weight_gradient)(const float* sums, std::int64_t position_pitch, std::int64_t count, float* taps);
 };
 
 /// An operand of a pointwise loop.
@@ -106,8 +148,8 @@ struct InputBlock {
 template <class T>
 using PointwiseLoop = void (*)(const InputBlock<T>* inputs, const OutputBlock<T>& out);
 
-enum class Reduction { sum, max, min };
-inline constexpr int kReductions = 3;
+enum class Reduction { sum, product, max, min };
+inline constexpr int kReductions = 4;
 
 template <class T>
 struct ReductionBlock {
@@ -126,15 +168,101 @@ struct ElementLoops {
   void (*reduce_each_column[kReductions])(const ReductionBlock<T>&);  ///< ignores `out_step`
 };
 
+/// Sums `weights` and `weights * (x - center)` over each row or each column. Null weights stand for `x - center`.
+template <class T>
+struct CenteredSumsBlock {
+  const T* weights = nullptr;
+  const T* x = nullptr;
+  std::int64_t pitch = 0;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+
+  // One for each row, `step` apart, or side by side for each column.
+  const T* centers = nullptr;
+  T* sums = nullptr;
+  T* products = nullptr;
+  std::int64_t step = 1;
+};
+
+/// All rows are laid out like `out`, which may be either input.
+template <class T>
+struct SoftmaxBlock {
+  const T* values = nullptr;  ///< going backward, the forward results
+  const T* grads = nullptr;
+  OutputBlock<T> out;
+  bool logarithm = false;
+  bool allows_masked_rows = false;
+};
+
+/// All rows are laid out like `out`.
+template <class T>
+struct LayerNormBlock {
+  const T* x = nullptr;
+  const T* weight = nullptr;
+  const T* bias = nullptr;
+  OutputBlock<T> out;
+  T eps = 0;
+  bool centers = true;
+
+  // Going backward; the last two are added to.
+  const T* grads = nullptr;
+  T* weight_grad = nullptr;
+  T* bias_grad = nullptr;
+};
+
+/// Row `i` of `out` is a weighted sum of rows of `in`, as `Resampling` describes; both have one pitch.
+template <class T>
+struct ResampleBlock {
+  const T* in = nullptr;
+  const std::int64_t* starts = nullptr;
+  const std::int64_t* sources = nullptr;
+  const T* weights = nullptr;
+  OutputBlock<T> out;
+};
+
+/// A parameter, then its state; null past the end of that.
+template <class T>
+struct UpdateBlock {
+  const T* grad = nullptr;
+  const T* before[1 + formulas::kMaxState] = {};
+  T* after[1 + formulas::kMaxState] = {};
+  std::int64_t count = 0;
+};
+
+template <class T, class Settings>
+using UpdateLoop = void (*)(const Settings&, const UpdateBlock<T>&);
+
+template <class T>
+struct RowLoops {
+  void (*centered_sums_of_rows)(const CenteredSumsBlock<T>&);
+  void (*centered_sums_of_columns)(const CenteredSumsBlock<T>&);
+  void (*softmax)(const SoftmaxBlock<T>&);
+  void (*softmax_backward)(const SoftmaxBlock<T>&);
+  void (*layer_norm)(const LayerNormBlock<T>&);
+  void (*layer_norm_backward)(const LayerNormBlock<T>&);
+  void (*resample)(const ResampleBlock<T>&);
+  UpdateLoop<T, SgdUpdate> sgd;
+  UpdateLoop<T, AdamUpdate> adam;
+  UpdateLoop<T, RmspropUpdate> rmsprop;
+};
+
 template <class T>
 struct WindowLoops {
   int lanes;          ///< values per vector
   int panel_vectors;  ///< the widest panel
   int tile_rows;      ///< rows that `gemm` computes at once on such a panel
-  void (*gemm)(const GemmBlock<T>&);
+  GemmLoop<T> gemm;
   void (*depthwise)(const ChannelwiseBlock<T>&);
   void (*max_pool)(const ChannelwiseBlock<T>&);
+  void (*max_pool_with_winners)(const ChannelwiseBlock<T>&);
   void (*avg_pool)(const ChannelwiseBlock<T>&);
+  void (*spread)(const SpreadBlock<T>&);
+
+  /// Makes each window a row of `out`: `channels` values from each tap, and zeros for up to a vector after the last.
+  void (*gather)(const Taps<T>& taps, std::int64_t channels, const OutputBlock<T>& out);
+
+  /// Adds to `sums`, of [tap][channel], each window's pixels times its one gradient.
+  void (*correlate)(const Taps<T>& taps, const Taps<T>& grads, std::int64_t windows, const OutputBlock<T>& sums);
 };
 
 /// A copy between two strided matrices of any dtypes.
@@ -154,19 +282,38 @@ using CopyLoop = void (*)(const CopyBlock&);
 /// The loops that are built for each instruction set.
 struct Variant {
   ElementLoops<float> elements;
+  RowLoops<float> rows;
   WindowLoops<float> windows;
   WinogradTransforms winograd2;
   WinogradTransforms winograd4;
   CopyLoop from_f16;
   CopyLoop to_f16;
-  CopyLoop from_bf16;
-  CopyLoop to_bf16;
+  CopyLoop f32_or_bf16[2][2];  ///< [from][to]
+
+  /// Four words for each block of the stream.
+  void (*philox)(std::uint64_t seed, std::uint64_t first_block, std::int64_t blocks, std::uint32_t* words);
+};
+
+/// The loops of processors with a bf16 dot product. A pair of bf16 numbers passes for one `float`, so its GEMM has
+/// the same shape as the f32 one, at half the depth.
+struct PairLoops {
+  GemmLoop<float> gemm;
+
+  /// Makes one row of pairs from each two rows of whole vectors, whose values are exact in bf16.
+  void (*pair_rows)(const float* in, std::int64_t pitch, std::int64_t rows, std::int64_t width, float* out);
+
+  /// As `WindowLoops::gather`, with one row of pairs for each two windows.
+  void (*gather)(const Taps<BFloat16>& taps, std::int64_t channels, const OutputBlock<float>& out);
+
+  WinogradReaders<BFloat16> winograd2;
+  WinogradReaders<BFloat16> winograd4;
 };
 
 /// The loops that are built once, for the oldest instruction set.
 struct PortableLoops {
   ElementLoops<double> f64_elements;
   ElementLoops<std::int64_t> i64_elements;
+  RowLoops<double> f64_rows;
   WindowLoops<double> f64_windows;
   CopyLoop copy[kDTypes.size()][kDTypes.size()];  ///< [from][to]
 };

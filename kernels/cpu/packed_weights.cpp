@@ -7,31 +7,39 @@
 namespace wick::cpu {
 namespace {
 
-/// Input channels per step of packing: a cache line of each output channel's weights, for each tap.
-constexpr std::int64_t kStepChannels = 16;
-
 constexpr std::int64_t kWidestPanel = 64;
-constexpr std::int64_t kTaskElements = 32768;
+
+/// Rows of a panel's width that a step of packing holds in L1: 16 input channels of a 3x3 kernel.
+constexpr std::int64_t kStepRows = 144;
+
+constexpr std::int64_t kLeastThreadedSize = 65536;
 
 }  // namespace
 
+bool keeps_packed_weights(const KernelRequest& request) {
+  return request.inputs[kWeightInput].has_data() && !request.training &&
+         !request.inputs[kWeightInput].storage()->is_volatile();
+}
+
 template <class T>
-PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& product, const Panels& panels,
-                                WorkspaceLayout& workspace, Transform transform)
+PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& product, const Panels& panels, Form form)
     : product_(product),
       panels_(panels),
-      transform_(transform),
-      positions_(transform.apply != nullptr ? transform.positions : product.grid.taps()),
-      copy_(copy_loop(request.inputs[kWeightInput].dtype(), dtype_of<T>())),
+      form_(form),
+      positions_(form.transform != nullptr ? form.positions : product.grid.taps()),
+      depth_(form.pair_rows != nullptr ? ceil_div(product.in_channels, 2) : product.in_channels),
+      widen_(copy_loop(request.inputs[kWeightInput].dtype(), dtype_of<T>())),
+      copy_(copy_loop(dtype_of<T>(), dtype_of<T>())),
       source_element_bytes_(size_of(request.inputs[kWeightInput].dtype())) {
   const Tensor& weight = request.inputs[kWeightInput];
-  if (!weight.has_data()) {
-    scratch_ = workspace.add<T>(size());
+  Storage& source = *weight.storage();
+  if (!keeps_packed_weights(request)) {
+    source.drop_outdated_derived();
     return;
   }
   const WeightStrides& strides = product.weights;
   const Size2 kernel = product.grid.window.kernel;
-  const std::array<std::int64_t, 16> key{weight.storage_offset(),
+  const std::array<std::int64_t, 17> key{weight.storage_offset() + strides.first,
                                          static_cast<std::int64_t>(weight.dtype()),
                                          sizeof(T),
                                          strides.group,
@@ -45,55 +53,105 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
                                          kernel.h,
                                          kernel.w,
                                          positions_,
+                                         depth_,
                                          panels.lanes,
-                                         panels.full_width};
-  Storage& source = *weight.storage();
+                                         form.pair_rows != nullptr ? -panels.full_width : panels.full_width};
   kept_ = source.derived(key, [&] {
     auto packed = std::make_shared<Storage>(size() * static_cast<std::int64_t>(sizeof(T)), Device::cpu());
-    pack(request.threads, source.data() + weight.storage_offset() * source_element_bytes_,
-         reinterpret_cast<T*>(packed->data()));
+    pack_all(request.threads, source.data() + weight.storage_offset() * source_element_bytes_,
+             reinterpret_cast<T*>(packed->data()));
     return packed;
   });
 }
 
 template <class T>
-const T* PackedWeights<T>::get(const KernelContext& context, Kernel::Inputs inputs) const {
-  if (kept_) return reinterpret_cast<const T*>(kept_->data());
-  pack(context.threads, inputs[kWeightInput], scratch_.in(context.workspace));
-  return scratch_.in(context.workspace);
+void PackedWeights<T>::reserve(WorkspaceLayout& workspace, int workers, bool is_each_panel_used_once) {
+  if (kept_) return;
+  by_panel_ = is_each_panel_used_once;
+  scratch_ = by_panel_ ? workspace.add<T>(panels_.full_width * positions_ * depth_, workers) : workspace.add<T>(size());
 }
 
 template <class T>
-void PackedWeights<T>::pack(int threads, const void* source, T* packed) const {
+void PackedWeights<T>::start_run(const KernelContext& context, Kernel::Inputs inputs) const {
+  if (!kept_ && !by_panel_) pack_all(context.threads, inputs[kWeightInput], scratch_.in(context.workspace));
+}
+
+template <class T>
+typename PackedWeights<T>::Panel PackedWeights<T>::get(std::byte* workspace, Kernel::Inputs inputs, int worker,
+                                                       std::int64_t index) const {
+  if (by_panel_) {
+    T* const own = scratch_.in(workspace, worker);
+    pack_panel(inputs[kWeightInput], index, own);
+    return {own, own};
+  }
+  const T* const all = kept_ ? reinterpret_cast<const T*>(kept_->data()) : scratch_.in(workspace);
+  return {all + offset(index), all + offset((index + 1) % (product_.groups * panels_.count))};
+}
+
+template <class T>
+void PackedWeights<T>::pack_all(int threads, const void* source, T* packed) const {
+  parallel_for(size() < kLeastThreadedSize ? 1 : threads, product_.groups * panels_.count,
+               [&](std::int64_t index, int /*worker*/) { pack_panel(source, index, packed + offset(index)); });
+}
+
+template <class T>
+void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* packed) const {
   const WeightStrides& strides = product_.weights;
   const Size2 kernel = product_.grid.window.kernel;
-  const std::int64_t depth = product_.in_channels;
-  const auto pack_panel = [&](std::int64_t task, int /*worker*/) {
-    const std::int64_t group = task / panels_.count;
-    const std::int64_t panel = task % panels_.count;
-    const std::int64_t width = panels_.width(panel);
-    const std::int64_t columns = panels_.columns(panel);
-    for (std::int64_t channel = 0; channel < depth; channel += kStepChannels) {
-      const std::int64_t channels = std::min(kStepChannels, depth - channel);
-      T* const target = packed + offset(group, panel) + channel * width;
-      T untransformed[9 * kStepChannels * kWidestPanel];
-      T* const taps = transform_.apply != nullptr ? untransformed : target;
-      const std::int64_t tap_pitch = (transform_.apply != nullptr ? channels : depth) * width;
-      for (std::int64_t tap = 0; tap < kernel.area(); ++tap) {
-        const std::int64_t first = group * strides.group + panels_.first(panel) * strides.out + channel * strides.in +
-                                   tap / kernel.w * strides.row + tap % kernel.w * strides.column;
-        const void* const from = static_cast<const std::byte*>(source) + first * source_element_bytes_;
-        T* const to = taps + tap * tap_pitch;
-        if (columns < width) std::fill_n(to, channels * width, T{0});
-        // The inner loop follows the source, whose other stride often maps every row to one cache set.
-        copy_(strides.out < strides.in || channels == 1
-                  ? CopyBlock{from, strides.in, strides.out, to, width, 1, channels, columns}
-                  : CopyBlock{from, strides.out, strides.in, to, 1, width, columns, channels});
-      }
-      if (transform_.apply != nullptr) transform_.apply(taps, tap_pitch, target, depth * width);
-    }
+  const std::int64_t panel = index % panels_.count;
+  const std::int64_t width = panels_.width(panel);
+  const std::int64_t columns = panels_.columns(panel);
+  const auto at = [&](std::int64_t offset) {
+    return static_cast<const std::byte*>(source) +
+           (strides.first + index / panels_.count * strides.group + panels_.first(panel) * strides.out + offset) *
+               source_element_bytes_;
   };
-  parallel_for(size() < 2 * kTaskElements ? 1 : threads, product_.groups * panels_.count, pack_panel);
+  const auto tap_offset = [&](std::int64_t tap) {
+    return tap / kernel.w * strides.row + tap % kernel.w * strides.column;
+  };
+
+  // In PyTorch's layout the taps of one kernel lie together, in a cell. Whole cells are transposed at once, since
+  // going tap by tap would pick single numbers out of them.
+  const std::int64_t lowest = std::min<std::int64_t>(tap_offset(kernel.area() - 1), 0);
+  const std::int64_t span = std::abs(tap_offset(kernel.area() - 1)) + 1;
+  const std::int64_t cell = std::min(strides.in, strides.out);
+  const bool is_plain = form_.transform == nullptr && form_.pair_rows == nullptr;
+  const bool by_cells = span > 1 && span <= cell && cell <= kStepRows / 2 && width <= kWidestPanel;
+  const std::int64_t rows_each = by_cells ? cell : form_.transform != nullptr ? kernel.area() : 1;
+  const std::int64_t step = kStepRows / rows_each / 2 * 2;
+
+  alignas(kAlignment) T rows[kStepRows * kWidestPanel];
+  if (columns < width && width <= kWidestPanel)
+    std::fill_n(rows, std::min(kStepRows, product_.in_channels * rows_each) * width, T{0});
+  for (std::int64_t channel = 0; channel < product_.in_channels; channel += step) {
+    const std::int64_t channels = std::min(step, product_.in_channels - channel);
+    const std::int64_t first = channel * strides.in;
+    if (by_cells && strides.in == cell) {
+      widen_({at(first + lowest), 1, strides.out, rows, width, 1, (channels - 1) * cell + span, columns});
+    } else {
+      for (std::int64_t c = 0; by_cells && c < channels; ++c) {
+        widen_({at(first + c * strides.in + lowest), 1, cell, rows + c * cell * width, width, 1, span, columns});
+      }
+    }
+
+    const T* taps[9] = {};
+    for (std::int64_t tap = 0; tap < kernel.area(); ++tap) {
+      T* const target = packed + (tap * depth_ + (form_.pair_rows != nullptr ? channel / 2 : channel)) * width;
+      if (is_plain && !by_cells) {
+        if (columns < width) std::fill_n(target, channels * width, T{0});
+        widen_({at(first + tap_offset(tap)), strides.in, strides.out, target, width, 1, channels, columns});
+        continue;
+      }
+      T* const own = rows + (by_cells ? tap_offset(tap) - lowest : tap % rows_each) * width;
+      if (!by_cells)
+        widen_({at(first + tap_offset(tap)), strides.in, strides.out, own, rows_each * width, 1, channels, columns});
+      if (form_.transform != nullptr) taps[tap] = own;
+      if (form_.pair_rows != nullptr) form_.pair_rows(own, rows_each * width, channels, width, target);
+      if (is_plain) copy_({own, rows_each * width, 1, target, width, 1, channels, width});
+    }
+    if (form_.transform != nullptr)
+      form_.transform(taps, rows_each * width, {packed + channel * width, width, channels, width}, depth_ * width);
+  }
 }
 
 template class PackedWeights<float>;

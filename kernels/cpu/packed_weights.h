@@ -28,40 +28,59 @@ struct Panels {
   std::int64_t full_width;
 };
 
+/// Whether weights are packed once and kept with their storage, so that eager calls and all plans share them. Others
+/// are packed into the workspace on each run.
+bool keeps_packed_weights(const KernelRequest& request);
+
 /// A product's weights as [group][panel][position][input channel][panel width]. A position is a tap of the kernel,
-/// or a point of Winograd's domain. Weights that are known in advance are packed once and kept with their storage, so
-/// eager calls and all plans share them; others are packed into the workspace on each run.
+/// or a point of Winograd's domain.
 template <class T>
 class PackedWeights {
  public:
-  /// Maps [9][count] taps to `positions`, as `WinogradTransforms::weights` does.
-  struct Transform {
-    void (*apply)(const T* taps, std::int64_t count, T* out, std::int64_t position_pitch) = nullptr;
+  /// What happens to the weights on the way; at most one of the two.
+  struct Form {
+    WeightTransform<T> transform = nullptr;
     std::int64_t positions = 0;
+    void (*pair_rows)(const T* in, std::int64_t pitch, std::int64_t rows, std::int64_t width, T* out) = nullptr;
   };
 
-  PackedWeights(const KernelRequest& request, const Product& product, const Panels& panels, WorkspaceLayout& workspace,
-                Transform transform = {});
+  struct Panel {
+    const T* data;
+    const T* following;  ///< the one that is likely to be asked for next
+  };
 
-  /// The packed weights for this run.
-  const T* get(const KernelContext& context, Kernel::Inputs inputs) const;
+  PackedWeights(const KernelRequest& request, const Product& product, const Panels& panels, Form form = {});
 
-  std::int64_t offset(std::int64_t group, std::int64_t panel) const {
-    return (group * panels_.padded_channels() + panels_.first(panel)) * positions_ * product_.in_channels;
-  }
+  /// Finishes the preparation. A panel that a run uses only once is packed right then, and never leaves the cache.
+  void reserve(WorkspaceLayout& workspace, int workers, bool is_each_panel_used_once);
 
-  std::int64_t size() const { return offset(product_.groups, 0); }
+  /// Call at the start of each run.
+  void start_run(const KernelContext& context, Kernel::Inputs inputs) const;
+
+  /// `index` counts the panels of all groups.
+  Panel get(std::byte* workspace, Kernel::Inputs inputs, int worker, std::int64_t index) const;
+
+  std::int64_t size() const { return offset(product_.groups * panels_.count); }
 
  private:
-  void pack(int threads, const void* source, T* packed) const;
+  std::int64_t offset(std::int64_t index) const {
+    return (index / panels_.count * panels_.padded_channels() + panels_.first(index % panels_.count)) * positions_ *
+           depth_;
+  }
+
+  void pack_all(int threads, const void* source, T* packed) const;
+  void pack_panel(const void* source, std::int64_t index, T* packed) const;
 
   Product product_;
   Panels panels_;
-  Transform transform_;
+  Form form_;
   std::int64_t positions_;
+  std::int64_t depth_;
+  CopyLoop widen_;
   CopyLoop copy_;
   std::int64_t source_element_bytes_;
   std::shared_ptr<Storage> kept_;
+  bool by_panel_ = false;
   Scratch<T> scratch_;
 };
 

@@ -63,22 +63,36 @@ class PointwiseKernel final : public Kernel {
 };
 
 std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula) {
-  // An in-place call may have a narrower output than its operands; it still computes in their dtype.
-  DType dtype = request.outputs[0].dtype();
-  for (const Tensor& input : request.inputs) {
-    if (input.dim() > 0) dtype = promote_types(dtype, input.dtype());
-  }
+  // The output may be narrower than the operands, in place or for a comparison; it is still computed in their dtype.
+  const DType dtype = promote_types(request.outputs[0].dtype(), result_type(request.inputs));
   return make_kernel<PointwiseKernel>(dtype, request, formula);
+}
+
+template <class T>
+void run_small_as(const SmallCall& call, int formula) {
+  InputBlock<T> operands[formulas::kMaxArity];
+  for (std::size_t i = 0; i < call.inputs.size(); ++i)
+    operands[i] = {static_cast<const T*>(call.inputs[i].data), 0, call.inputs[i].is_scalar};
+  element_loops<T>().pointwise[formula](operands, {static_cast<T*>(call.output), 0, 1, call.count});
+}
+
+void run_small(const SmallCall& call, int formula) {
+  call.dtype == DType::f64 ? run_small_as<double>(call, formula) : run_small_as<float>(call, formula);
+}
+
+template <int Index>
+KernelEntry entry_for() {
+  using Formula = formulas::At<Index>;
+  KernelEntry entry{[](const KernelRequest& request) { return prepare_formula(request, Index); }};
+  if (Formula::covers_reals && !Formula::gives_bool)
+    entry.run_small = [](const SmallCall& call) { run_small(call, Index); };
+  return entry;
 }
 
 }  // namespace
 
 void add_pointwise_kernels(Backend& backend) {
-  [&]<int... I>(std::integer_sequence<int, I...>) {
-    (backend.set_kernel(formulas::At<I>::name,
-                        {[](const KernelRequest& request) { return prepare_formula(request, I); }}),
-     ...);
-  }
+  [&]<int... I>(std::integer_sequence<int, I...>) { (backend.set_kernel(formulas::At<I>::name, entry_for<I>()), ...); }
   (std::make_integer_sequence<int, formulas::kCount>{});
 }
 

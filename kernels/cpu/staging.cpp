@@ -16,11 +16,11 @@ struct Stage {
 
 class StagedKernel final : public Kernel {
  public:
-  StagedKernel(std::unique_ptr<Kernel> inner, std::vector<Stage> inputs, std::optional<Stage> output,
+  StagedKernel(std::unique_ptr<Kernel> inner, std::vector<Stage> inputs, std::vector<Stage> outputs,
                WorkspaceLayout workspace, std::size_t input_count)
       : inner_(std::move(inner)),
         inputs_(std::move(inputs)),
-        output_(output),
+        outputs_(std::move(outputs)),
         workspace_(workspace),
         addresses_(workspace_.add<const void*>(static_cast<std::int64_t>(input_count))),
         inner_workspace_(workspace_.add<std::byte>(inner_->workspace_bytes())) {}
@@ -32,9 +32,11 @@ class StagedKernel final : public Kernel {
       addresses[stage.argument] = stage.memory.in(context.workspace);
       stage.copy.run(context.threads, inputs[stage.argument], stage.memory.in(context.workspace));
     }
-    void* const result = output_ ? output_->memory.in(context.workspace) : outputs[0];
-    inner_->run({context.device, context.threads, inner_workspace_.in(context.workspace)}, addresses, {&result, 1});
-    if (output_) output_->copy.run(context.threads, result, outputs[0]);
+    FixedVector<void*, kMaxOutputs> results(outputs);
+    for (const Stage& stage : outputs_) results[stage.argument] = stage.memory.in(context.workspace);
+    inner_->run({context.device, context.threads, inner_workspace_.in(context.workspace)}, addresses, results);
+    for (const Stage& stage : outputs_)
+      stage.copy.run(context.threads, results[stage.argument], outputs[stage.argument]);
   }
 
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
@@ -44,14 +46,25 @@ class StagedKernel final : public Kernel {
  private:
   std::unique_ptr<Kernel> inner_;
   std::vector<Stage> inputs_;
-  std::optional<Stage> output_;
+  std::vector<Stage> outputs_;
   WorkspaceLayout workspace_;
   Scratch<const void*> addresses_;
   Scratch<std::byte> inner_workspace_;
 };
 
-bool differs(const Tensor& tensor, const std::optional<TensorSpec>& form) {
-  return form && !form->same_layout(tensor.spec());
+/// Replaces each tensor that differs from its form by a placeholder, and returns the copies that bridge the two.
+std::vector<Stage> stage(std::vector<Tensor>& tensors, std::span<const std::optional<TensorSpec>> forms,
+                         bool are_inputs, WorkspaceLayout& workspace) {
+  std::vector<Stage> stages;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const std::optional<TensorSpec>& form = forms[i];
+    if (!form || !tensors[i].defined() || form->same_layout(tensors[i].spec())) continue;
+    const TensorSpec& own = tensors[i].spec();
+    stages.push_back({i, are_inputs ? StridedCopy(own, *form) : StridedCopy(*form, own),
+                      workspace.add<std::byte>(form->extent_bytes())});
+    tensors[i] = Tensor::placeholder(*form);
+  }
+  return stages;
 }
 
 }  // namespace
@@ -60,25 +73,22 @@ std::unique_ptr<Kernel> prepare_staged(const KernelRequest& request, const Stagi
                                        const std::function<std::unique_ptr<Kernel>(const KernelRequest&)>& prepare) {
   WorkspaceLayout workspace;
   std::vector<Tensor> inputs(request.inputs.begin(), request.inputs.end());
-  std::vector<Stage> input_stages;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!differs(inputs[i], staging.inputs[i])) continue;
-    const TensorSpec& form = *staging.inputs[i];
-    input_stages.push_back({i, StridedCopy(inputs[i].spec(), form), workspace.add<std::byte>(form.extent_bytes())});
-    inputs[i] = Tensor::placeholder(form);
-  }
-  Tensor output = request.outputs[0];
-  std::optional<Stage> output_stage;
-  if (differs(output, staging.output)) {
-    const TensorSpec& form = *staging.output;
-    output_stage = {0, StridedCopy(form, output.spec()), workspace.add<std::byte>(form.extent_bytes())};
-    output = Tensor::placeholder(form);
-  }
-
-  auto inner = prepare({request.op, request.attributes, inputs, {&output, 1}, request.epilogue, request.threads});
-  if (input_stages.empty() && !output_stage) return inner;
-  return std::make_unique<StagedKernel>(std::move(inner), std::move(input_stages), output_stage, workspace,
+  std::vector<Tensor> outputs(request.outputs.begin(), request.outputs.end());
+  std::vector<Stage> input_stages = stage(inputs, staging.inputs, true, workspace);
+  std::vector<Stage> output_stages = stage(outputs, staging.outputs, false, workspace);
+  auto inner =
+      prepare({request.op, request.attributes, inputs, outputs, request.epilogue, request.threads, request.training});
+  if (input_stages.empty() && output_stages.empty()) return inner;
+  return std::make_unique<StagedKernel>(std::move(inner), std::move(input_stages), std::move(output_stages), workspace,
                                         inputs.size());
+}
+
+std::unique_ptr<Kernel> prepare_along(const KernelRequest& request, const Axes& axes, DType input, DType output,
+                                      const std::function<std::unique_ptr<Kernel>()>& prepare) {
+  Staging staging(request);
+  staging.inputs[0] = axes.form(request.inputs[0].shape(), input);
+  staging.outputs[0] = axes.form(request.outputs[0].shape(), output);
+  return prepare_staged(request, staging, [&](const KernelRequest& /*staged*/) { return prepare(); });
 }
 
 }  // namespace wick::cpu

@@ -1,12 +1,9 @@
 #include "strided_loop.h"
 
-#include <wick/internal/arithmetic.h>
+#include "axes.h"
 
 namespace wick::cpu {
 namespace {
-
-/// Below this, handing work to another thread costs more than it saves.
-constexpr std::int64_t kTaskElements = 16384;
 
 /// Columns of a block that is read across and written along: with its rows, few enough lines to stay in L1.
 constexpr std::int64_t kTransposeColumns = 32;
@@ -36,7 +33,10 @@ StridedLoop::StridedLoop(std::span<const TensorSpec* const> operands) {
       dims_.push_back(dim);
     }
   }
-  if (dims_.empty()) dims_.push_back({.size = 1, .strides = {1, 1, 1, 1}});
+  if (dims_.empty()) {
+    dims_.push_back({});
+    dims_[0].strides.fill(1);
+  }
   if (dims_.size() == 1) dims_.push_back({});
   if (output.numel() == 0) return;
 

@@ -96,7 +96,7 @@ class WindowTable {
       const Window& window = grid.window;
       const std::int64_t last =
           (grid.output.*axis - 1) * window.stride.*axis + (window.kernel.*axis - 1) * window.dilation.*axis;
-      return window.padding.*axis > 0 || last >= grid.input.*axis;
+      return window.padding.*axis > 0 || last - window.padding.*axis >= grid.input.*axis;
     };
     return overhangs(&Size2::h) || overhangs(&Size2::w);
   }
@@ -107,10 +107,5 @@ class WindowTable {
   Scratch<T> padding_;
   Scratch<const T*> pixels_;
 };
-
-/// Whether the loops can read an NCHW tensor in place.
-inline bool has_contiguous_channels(const TensorSpec& images, DType dtype) {
-  return images.dtype == dtype && (images.shape[1] == 1 || images.strides[1] == 1);
-}
 
 }  // namespace wick::cpu

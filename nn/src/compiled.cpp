@@ -1,4 +1,5 @@
 #include <wick/dispatch.h>
+#include <wick/grad_mode.h>
 #include <wick/internal/check.h>
 #include <wick/log.h>
 #include <wick/nn/compiled.h>
@@ -10,6 +11,8 @@
 
 namespace wick::nn {
 namespace {
+
+bool is_recorded(const Tensor& tensor) { return is_grad_enabled() && tensor.requires_grad(); }
 
 /// Looks a module tree over before each call. Members are plain fields, so nothing else would notice a replaced one.
 class Survey final : public Members {
@@ -26,6 +29,7 @@ class Survey final : public Members {
   }
 
   void on_tensor(std::string_view /*name*/, Tensor& tensor, Role /*role*/) override {
+    needs_eager = needs_eager || is_recorded(tensor);
     mix(tensor.storage()->id());
     mix(reinterpret_cast<std::uintptr_t>(tensor.identity()));
   }
@@ -38,9 +42,10 @@ class Survey final : public Members {
   }
 };
 
-bool all_have_data(const std::vector<Tensor>& tensors) {
-  return std::all_of(tensors.begin(), tensors.end(),
-                     [](const Tensor& tensor) { return !tensor.defined() || tensor.has_data(); });
+bool can_replay_on(const std::vector<Tensor>& tensors) {
+  return std::all_of(tensors.begin(), tensors.end(), [](const Tensor& tensor) {
+    return !tensor.defined() || (tensor.has_data() && !is_recorded(tensor));
+  });
 }
 
 }  // namespace
@@ -57,7 +62,7 @@ Compiled::~Compiled() = default;
 std::shared_ptr<const Plan> Compiled::plan_for(const TensorTree& inputs) {
   Module& model = *module();
   const Survey survey(model);
-  if (survey.needs_eager || Mode::any_active() || !all_have_data(inputs.leaves())) return nullptr;
+  if (survey.needs_eager || Mode::any_active() || !can_replay_on(inputs.leaves())) return nullptr;
   auto plan = state_->plans.plan_for([&](const TensorTree& traced) { return model(traced); }, inputs, survey.structure);
   if (plan->replayable()) return plan;
   if (!state_->has_warned.exchange(true)) {

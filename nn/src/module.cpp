@@ -16,9 +16,9 @@ void convert(Module& module, std::optional<Device> device, std::optional<DType> 
         dtype.value_or(DType::f32));
   for_each_tensor(module, [&](const std::string& /*key*/, const Tensor& tensor, Role /*role*/) {
     const Tensor converted =
-        tensor.to(device.value_or(tensor.device()),
-                  is_floating_point(tensor.dtype()) ? dtype.value_or(tensor.dtype()) : tensor.dtype());
-    if (converted.identity() != tensor.identity()) tensor.set_data(converted);
+        tensor.detach().to(device.value_or(tensor.device()),
+                           is_floating_point(tensor.dtype()) ? dtype.value_or(tensor.dtype()) : tensor.dtype());
+    if (converted.storage() != tensor.storage()) tensor.set_data(converted);
   });
 }
 
@@ -59,7 +59,7 @@ class Module::Cloner final : public Members {
  private:
   void on_tensor(std::string_view /*name*/, Tensor& tensor, Role /*role*/) override {
     Tensor& copy = tensors_[tensor.identity()];
-    if (!copy.defined()) copy = tensor.clone().requires_grad_(tensor.requires_grad());
+    if (!copy.defined()) copy = tensor.detach().clone().requires_grad_(tensor.requires_grad());
     tensor = copy;
   }
 
@@ -128,6 +128,21 @@ Module& Module::to(DType dtype) {
 
 Module& Module::to(Device device, DType dtype) {
   convert(*this, device, dtype);
+  return *this;
+}
+
+Module& Module::requires_grad_(bool value) {
+  for (const Tensor& parameter : parameters()) parameter.requires_grad_(value && is_floating_point(parameter.dtype()));
+  return *this;
+}
+
+void Module::zero_grad() const {
+  for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+Module& Module::apply(const std::function<void(Module&)>& function) {
+  for (const auto& [name, child] : named_children()) child->apply(function);
+  function(*this);
   return *this;
 }
 

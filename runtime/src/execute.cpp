@@ -1,7 +1,6 @@
 #include "execute.h"
 
 #include <wick/dispatch.h>
-#include <wick/grad_mode.h>
 #include <wick/internal/check.h>
 #include <wick/parallel.h>
 #include <wick/storage.h>
@@ -9,19 +8,19 @@
 #include <algorithm>
 #include <optional>
 
+#include "tensor_impl.h"
+#include "thread_state.h"
+
 namespace wick {
 namespace {
 
-constexpr std::size_t kMaxInputs = 16;
+/// The most elements of a `SmallCall`.
+constexpr std::int64_t kSmallCount = 4096;
 
 /// Bool, integer or floating: a result may be written to a tensor of its own kind or a later one.
 int kind_of(DType dtype) { return is_floating_point(dtype) ? 2 : dtype == DType::boolean ? 0 : 1; }
 
-void check_destination(const OpCall& call, const OutputSpecs& outputs) {
-  const Tensor& destination = *call.destination;
-  const std::string_view op = call.op.name;
-  const TensorSpec& result = outputs[0];
-  check(outputs.size() == 1 && call.op.decompose == nullptr, "{}: the op cannot run in place", op);
+void check_destination(std::string_view op, const Tensor& destination, const TensorSpec& result) {
   check(result.shape == destination.shape(), "{}: a result of shape {} cannot overwrite a tensor of shape {}", op,
         result.shape, destination.shape());
   check(kind_of(result.dtype) <= kind_of(destination.dtype()), "{}: a {} result cannot overwrite a {} tensor", op,
@@ -33,23 +32,27 @@ void check_destination(const OpCall& call, const OutputSpecs& outputs) {
       "{}: the tensor is a read-only copy, since view() could not alias its source; write to the source, or clone() it",
       op);
   check(!destination.spec().is_expanded(), "{}: cannot write to an expanded tensor, whose elements share memory", op);
-  check(!destination.requires_grad() || !is_grad_enabled(),
-        "{}: cannot overwrite a tensor that requires gradients; do it inside a NoGrad scope", op);
 }
 
 /// A kernel may read an element and then write that same element, but no other that it has yet to read.
-bool safe_to_read_while_writing(const OpCall& call, const Tensor& input) {
-  const Tensor& destination = *call.destination;
-  return !overlap(input, destination) || (call.op.pointwise && address_of(input) == address_of(destination) &&
-                                          input.spec().same_layout(destination.spec()));
+bool safe_to_read_while_writing(const OpCall& call, std::size_t position) {
+  const Tensor& input = call.inputs[position];
+  const bool may_alias = call.op.pointwise || call.op.updates.contains(position);
+  return std::all_of(call.destinations.begin(), call.destinations.end(), [&](const Tensor& destination) {
+    return !overlap(input, destination) ||
+           (may_alias && address_of(input) == address_of(destination) && input.spec().same_layout(destination.spec()));
+  });
 }
 
 void run_kernel(const OpCall& call, const OpOutputs& outputs) {
   const Device device = executing_device(call.inputs, outputs[0].device());
   const int threads = get_num_threads();
-  const auto kernel = prepare_kernel(
-      device,
-      {.op = call.op, .attributes = call.attributes, .inputs = call.inputs, .outputs = outputs, .threads = threads});
+  const auto kernel = prepare_kernel(device, {.op = call.op,
+                                              .attributes = call.attributes,
+                                              .inputs = call.inputs,
+                                              .outputs = outputs,
+                                              .threads = threads,
+                                              .training = thread_state.training});
 
   FixedVector<const void*, kMaxInputs> input_data;
   FixedVector<void*, kMaxOutputs> output_data;
@@ -62,18 +65,66 @@ void run_kernel(const OpCall& call, const OpOutputs& outputs) {
 }
 
 OpOutputs execute_in_place(const OpCall& call, bool inputs_have_data) {
-  const Tensor& destination = *call.destination;
-  if (destination.has_data() && destination.numel() > 0) {
-    check(inputs_have_data, "{}: cannot overwrite a tensor's data from one that has none (meta or a placeholder)",
-          call.op.name);
-    FixedVector<Tensor, kMaxInputs> inputs;
-    for (const Tensor& input : call.inputs) {
-      inputs.push_back(!input.defined() || safe_to_read_while_writing(call, input) ? input : input.clone());
-    }
-    run_kernel({call.op, inputs, call.attributes}, {destination});
+  const OpOutputs outputs(call.destinations);
+  // Before the kernel runs, since one that throws may have written something.
+  for (const Tensor& output : outputs) output.storage()->mark_written();
+  if (!outputs[0].has_data() || outputs[0].numel() == 0) return outputs;
+  check(inputs_have_data, "{}: cannot overwrite a tensor's data from one that has none (meta or a placeholder)",
+        call.op.name);
+  FixedVector<Tensor, kMaxInputs> inputs(call.inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined() && !safe_to_read_while_writing(call, i)) inputs[i] = inputs[i].clone();
   }
-  destination.storage()->mark_written();
-  return {destination};
+  run_kernel({call.op, inputs, call.attributes}, outputs);
+  return outputs;
+}
+
+/// Takes the back end's shortcut if each input is a scalar or has the one small, contiguous layout of the others.
+bool run_if_small(const OpCall& call, OpOutputs& outputs) {
+  static const Backend& cpu = backend_of(Device::cpu());
+  const KernelEntry* const entry = cpu.find_kernel(call.op);
+  if (entry == nullptr || entry->run_small == nullptr) return false;
+  const TensorSpec* spec = &TensorImpl::of(call.inputs[0]).spec;
+  if (spec->dtype < DType::f32) return false;
+  std::array<SmallCall::Input, kMaxInputs> inputs;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const TensorImpl& input = TensorImpl::of(call.inputs[i]);
+    const bool is_scalar = input.spec.shape.empty();
+    if (spec->shape.empty() && input.spec.dtype == spec->dtype) spec = &input.spec;
+    if (input.spec.dtype != spec->dtype || !input.spec.device.is_cpu() || !input.storage->has_data()) return false;
+    if (!is_scalar && (input.spec.shape != spec->shape || input.spec.strides != spec->strides)) return false;
+    inputs[i] = {input.storage->data() + input.offset * size_of(spec->dtype), is_scalar};
+  }
+  const std::int64_t count = spec->numel();
+  if (count == 0 || count > kSmallCount || !spec->is_contiguous()) return false;
+  std::shared_ptr<Storage> storage = new_storage(count * size_of(spec->dtype), spec->device);
+  entry->run_small({spec->dtype, count, {inputs.data(), call.inputs.size()}, storage->data()});
+  storage->mark_written();
+  outputs.push_back(TensorImpl::make(std::move(storage), *spec));
+  return true;
+}
+
+OpOutputs execute_in_general(const OpCall& call) {
+  if (call.op.view != nullptr) {
+    const ViewSpec view = call.op.view(call);
+    return {Tensor(call.inputs[0].storage(), view.spec, view.offset, call.inputs[0])};
+  }
+  const OutputSpecs specs = infer_outputs(call);
+  if (call.op.decompose != nullptr && !has_kernel(call, specs)) return run_parts(call);
+
+  const bool inputs_have_data = std::all_of(call.inputs.begin(), call.inputs.end(),
+                                            [](const Tensor& input) { return !input.defined() || input.has_data(); });
+  if (call.in_place()) return execute_in_place(call, inputs_have_data);
+
+  OpOutputs outputs;
+  bool any_elements = false;
+  for (const TensorSpec& spec : specs) {
+    outputs.push_back(inputs_have_data ? Tensor(spec) : Tensor::placeholder(spec));
+    outputs.back().storage()->mark_written();
+    any_elements |= spec.numel() > 0;
+  }
+  if (any_elements && outputs[0].has_data()) run_kernel(call, outputs);
+  return outputs;
 }
 
 }  // namespace
@@ -102,6 +153,17 @@ Device common_device(const OpCall& call) {
   return common.value_or(Device::cpu());
 }
 
+DType result_type(std::span<const Tensor> operands) {
+  std::optional<DType> arrays;
+  std::optional<DType> scalars;
+  for (const Tensor& operand : operands) {
+    std::optional<DType>& group = operand.dim() > 0 ? arrays : scalars;
+    group = promote_types(group.value_or(DType::boolean), operand.dtype());
+  }
+  if (!arrays || !scalars) return arrays.value_or(scalars.value_or(DType::boolean));
+  return kind_of(*scalars) > kind_of(*arrays) ? *scalars : *arrays;
+}
+
 Device executing_device(std::span<const Tensor> inputs, Device output) {
   for (const Tensor& input : inputs) {
     if (output.is_cpu() && input.defined()) output = input.device();
@@ -127,33 +189,24 @@ std::unique_ptr<Kernel> prepare_kernel(Device device, const KernelRequest& reque
 
 OutputSpecs infer_outputs(const OpCall& call) {
   OutputSpecs outputs = call.op.infer(call);
-  if (call.destination != nullptr) {
-    check_destination(call, outputs);
-    outputs[0] = call.destination->spec();
+  check(!call.in_place() || outputs.size() == call.destinations.size(),
+        "{}: an in-place call needs a destination for each of the {} outputs", call.op.name, outputs.size());
+  for (std::size_t i = 0; i < call.destinations.size(); ++i) {
+    check_destination(call.op.name, call.destinations[i], outputs[i]);
+    outputs[i] = call.destinations[i].spec();
   }
   return outputs;
 }
 
+OpOutputs run_parts(const OpCall& call) {
+  OpOutputs outputs = call.op.decompose({call.op, call.inputs, call.attributes});
+  for (std::size_t i = 0; i < call.destinations.size(); ++i) outputs[i] = call.destinations[i].copy_(outputs[i]);
+  return outputs;
+}
+
 OpOutputs execute(const OpCall& call) {
-  if (call.op.view != nullptr) {
-    const ViewSpec view = call.op.view(call);
-    return {Tensor(call.inputs[0].storage(), view.spec, view.offset, call.inputs[0])};
-  }
-  const OutputSpecs specs = infer_outputs(call);
-  if (call.op.decompose != nullptr && !has_kernel(call, specs)) return call.op.decompose(call);
-
-  const bool inputs_have_data = std::all_of(call.inputs.begin(), call.inputs.end(),
-                                            [](const Tensor& input) { return !input.defined() || input.has_data(); });
-  if (call.destination != nullptr) return execute_in_place(call, inputs_have_data);
-
   OpOutputs outputs;
-  bool any_elements = false;
-  for (const TensorSpec& spec : specs) {
-    outputs.push_back(inputs_have_data ? Tensor(spec) : Tensor::placeholder(spec));
-    outputs.back().storage()->mark_written();
-    any_elements |= spec.numel() > 0;
-  }
-  if (any_elements && outputs[0].has_data()) run_kernel(call, outputs);
+  if (!call.op.pointwise || call.in_place() || !run_if_small(call, outputs)) outputs = execute_in_general(call);
   return outputs;
 }
 

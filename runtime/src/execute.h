@@ -7,8 +7,16 @@
 
 namespace wick {
 
+inline constexpr std::size_t kMaxInputs = 16;
+
+/// Converts a call's inputs as its op's `autocast` says, and dispatches it.
+OpOutputs dispatch_with_autocast(const OpCall& call);
+
 /// Runs a call on its device, beneath all modes.
 OpOutputs execute(const OpCall& call);
+
+/// Runs a composite op, whose arguments have been checked, through its parts.
+OpOutputs run_parts(const OpCall& call);
 
 /// The device whose back end runs a call: the output's, or for a copy to the CPU the source's.
 Device executing_device(std::span<const Tensor> inputs, Device output);

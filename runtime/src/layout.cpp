@@ -87,7 +87,13 @@ Shape TensorSpec::dim_order() const {
   return order;
 }
 
-bool TensorSpec::is_contiguous() const { return is_dense_in_order(*this, natural_order(shape.size())); }
+bool TensorSpec::is_contiguous() const {
+  std::int64_t expected = 1;
+  for (std::size_t d = shape.size(); d-- > 0; expected *= shape[d]) {
+    if (shape[d] != 1 && strides[d] != expected) return numel() == 0;
+  }
+  return true;
+}
 
 bool TensorSpec::is_dense() const { return is_dense_in_order(*this, dim_order()); }
 

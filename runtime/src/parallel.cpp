@@ -120,6 +120,7 @@ class Team : public std::enable_shared_from_this<Team> {
 
 thread_local std::shared_ptr<Team> own_team;
 thread_local bool inside_task = false;
+thread_local int scoped_count = 0;
 constinit std::atomic<int> thread_count{0};
 
 void Team::work(int worker) noexcept {
@@ -138,6 +139,11 @@ void Team::work(int worker) noexcept {
   inside_task = false;
 }
 
+int checked(std::string_view caller, int threads) {
+  check(threads >= 1 && threads <= kMaxThreads, "{}: {} is not from 1 to {}", caller, threads, kMaxThreads);
+  return threads;
+}
+
 void start_afresh_after_fork() {
   forget_pool();
   own_team.reset();
@@ -146,6 +152,7 @@ void start_afresh_after_fork() {
 }  // namespace
 
 int get_num_threads() {
+  if (scoped_count != 0) return scoped_count;
   int count = thread_count.load(std::memory_order_relaxed);
   if (count == 0) {
     thread_count.compare_exchange_strong(count, usable_cores());
@@ -154,10 +161,9 @@ int get_num_threads() {
   return count;
 }
 
-void set_num_threads(int threads) {
-  check(threads >= 1 && threads <= kMaxThreads, "set_num_threads: {} is not from 1 to {}", threads, kMaxThreads);
-  thread_count = threads;
-}
+void set_num_threads(int threads) { thread_count = checked("set_num_threads", threads); }
+ThreadCount::ThreadCount(int threads) : outer_(std::exchange(scoped_count, checked("ThreadCount", threads))) {}
+ThreadCount::~ThreadCount() { scoped_count = outer_; }
 
 void detail::run_tasks(int threads, std::int64_t tasks, TaskFunction function, const void* body) {
   if (threads <= 1 || tasks <= 1 || inside_task) {

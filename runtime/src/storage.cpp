@@ -49,6 +49,9 @@ Storage::Storage(void* data, std::int64_t bytes, Device device, std::shared_ptr<
   unseen_writers_ = sharing == Sharing::shared_with_outside ? 1 : 0;
 }
 
+Storage::Storage(Uninitialised /*tag*/, std::byte* data, std::int64_t bytes)
+    : data_(data), bytes_(bytes), id_(next_id()), has_data_(true) {}
+
 Storage::~Storage() {
   delete derived_.load(std::memory_order_acquire);
   if (allocator_ != nullptr) allocator_->deallocate(data_, static_cast<std::size_t>(bytes_));
@@ -83,6 +86,13 @@ std::shared_ptr<Storage> Storage::derived(std::span<const std::int64_t> key,
   if (entries.size() == DerivedCache::kCapacity) entries.erase(entries.begin());
   entries.push_back({{key.begin(), key.end()}, make()});
   return entries.back().value;
+}
+
+void Storage::drop_outdated_derived() {
+  DerivedCache* const cache = derived_.load(std::memory_order_acquire);
+  if (cache == nullptr) return;
+  const std::lock_guard lock(cache->mutex);
+  if (cache->version != version()) cache->entries.clear();
 }
 
 }  // namespace wick

@@ -5,20 +5,39 @@
 
 #include <algorithm>
 
+#include "autograd/node.h"
+
 namespace wick {
+namespace {
 
-struct Tensor::Impl {
-  Impl(std::shared_ptr<Storage> storage, const TensorSpec& spec, std::int64_t offset, Tensor base)
-      : storage(std::move(storage)), spec(spec), offset(offset), base(std::move(base)) {}
+/// A storage and a few bytes in one allocation: for a tensor this small, finding memory costs more than any op.
+struct SmallStorage {
+  static constexpr std::int64_t kCapacity = 128;
 
-  std::shared_ptr<Storage> storage;
-  TensorSpec spec;
-  std::int64_t offset;
-  Tensor base;
-  bool requires_grad = false;
+  explicit SmallStorage(std::int64_t bytes) : storage(Storage::Uninitialised{}, memory.data(), bytes) {}
+
+  alignas(std::max_align_t) std::array<std::byte, kCapacity> memory;
+  Storage storage;
 };
 
-Tensor::Tensor(const TensorSpec& spec) : Tensor(std::make_shared<Storage>(spec.extent_bytes(), spec.device), spec) {}
+}  // namespace
+
+std::shared_ptr<Storage> new_storage(std::int64_t bytes, Device device) {
+  if (bytes > SmallStorage::kCapacity || !device.is_cpu()) return std::make_shared<Storage>(bytes, device);
+  auto small = std::make_shared<SmallStorage>(bytes);
+  Storage* const storage = &small->storage;
+  return {std::move(small), storage};
+}
+
+bool TensorImpl::is_exclusive(const Tensor& tensor) {
+  const TensorImpl& impl = of(tensor);
+  const bool is_view = impl.base.defined();
+  return tensor.impl_.use_count() == 1 && (!is_view || impl.base.impl_.use_count() == 1) &&
+         impl.storage.use_count() == (is_view ? 2 : 1) && !impl.requires_grad && !impl.spec.is_expanded() &&
+         !impl.storage->is_read_only() && !impl.storage->is_volatile();
+}
+
+Tensor::Tensor(const TensorSpec& spec) : Tensor(new_storage(spec.extent_bytes(), spec.device), spec) {}
 
 Tensor::Tensor(std::shared_ptr<Storage> storage, const TensorSpec& spec, std::int64_t offset, const Tensor& base) {
   const auto negative = [](std::int64_t value) { return value < 0; };
@@ -31,15 +50,18 @@ Tensor::Tensor(std::shared_ptr<Storage> storage, const TensorSpec& spec, std::in
         "a {} tensor of shape {} with strides {} at offset {} does not fit a storage of {} bytes", spec.dtype,
         spec.shape, spec.strides, offset, storage->bytes());
   check(spec.device == storage->device(), "a tensor on {} cannot use a storage on {}", spec.device, storage->device());
-  impl_ = std::make_shared<Impl>(std::move(storage), spec, offset,
-                                 base.defined() && base.base().defined() ? base.base() : base);
+  impl_ = std::make_shared<TensorImpl>(std::move(storage), spec, offset);
+  if (!base.defined()) return;
+  impl_->base = base.base().defined() ? base.base() : base;
+  impl_->rewrites = impl_->base.impl_->rewrites;
+  impl_->is_cut_off = base.impl_->is_cut_off || base.requires_grad();  // until the view is recorded
 }
 
 Tensor Tensor::placeholder(const TensorSpec& spec) {
   return {std::make_shared<Storage>(Storage::Placeholder{}, spec.extent_bytes(), spec.device), spec};
 }
 
-Tensor::Impl& Tensor::impl() const {
+TensorImpl& Tensor::impl() const {
   if (!defined()) fail("the tensor is undefined: it was default-constructed or moved from");
   return *impl_;
 }
@@ -65,24 +87,24 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
   return dim() == 4 && spec().same_layout(spec().packed(format));
 }
 
-bool Tensor::requires_grad() const { return impl().requires_grad || (base().defined() && base().requires_grad()); }
-
-const Tensor& Tensor::requires_grad_(bool value) const {
-  check(!value || is_floating_point(dtype()), "requires_grad_: only floating tensors have gradients, not {}", dtype());
-  impl().requires_grad = value;
-  return *this;
-}
-
 void Tensor::set_data(const Tensor& source) const {
-  check(!impl().requires_grad || is_floating_point(source.dtype()), "set_data: a trainable tensor cannot become {}",
+  check(is_leaf(), "set_data: the tensor was computed with gradients recorded; detach() it first");
+  check(!requires_grad() || is_floating_point(source.dtype()), "set_data: a trainable tensor cannot become {}",
         source.dtype());
   Mode::announce_access(*this, Mode::Access::write);
+  Tensor gradient = grad();
+  if (gradient.defined()) {
+    const bool fits = gradient.shape() == source.shape() && gradient.has_data();
+    gradient = fits ? gradient.detach().to(source.device(), source.dtype()) : Tensor();
+  }
   // A plan that read the old contents must not take them for current.
   storage()->mark_written();
   impl_->storage = source.storage();
   impl_->spec = source.spec();
   impl_->offset = source.storage_offset();
   impl_->base = {};
+  if (impl_->history.node) impl_->history.node->outputs[0].spec = source.spec();
+  if (impl_->gradient) set_grad(gradient);
 }
 
 const void* Tensor::strided_data() const {

@@ -65,7 +65,9 @@ void check_one_line_failure(const Outcome& outcome, const std::string& text, int
   CHECK(outcome.err == Containing{text});
   INFO(outcome.err);
   CHECK(outcome.status == status);
-  CHECK(std::count(outcome.err.begin(), outcome.err.end(), '\n') == 1);
+  // Lines that start with "==" are a sanitizer's remarks.
+  CHECK(outcome.err.find('\n', outcome.err.find("wick: ")) == outcome.err.size() - 1);
+  CHECK((outcome.err.starts_with("wick: ") || outcome.err.starts_with("==")));
 }
 
 }  // namespace wick::test

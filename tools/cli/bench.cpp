@@ -1,9 +1,7 @@
+#include <sys/resource.h>
 #include <wick/backend.h>
-#include <wick/grad_mode.h>
 #include <wick/internal/check.h>
-#include <wick/nn/compiled.h>
-#include <wick/ops/random.h>
-#include <wick/parallel.h>
+#include <wick/wick.h>
 
 #include <algorithm>
 #include <chrono>
@@ -17,6 +15,7 @@ namespace wick::cli {
 namespace {
 
 constexpr int kWarmUpRuns = 5;
+constexpr std::int64_t kTrainingBatch = 16;
 
 /// The nearest-rank percentile.
 double percentile(std::vector<double> values, double share) {
@@ -49,21 +48,53 @@ Json time_kernels(const Plan& plan, const Tensor& input, int runs, bool quiet) {
   return rows;
 }
 
+/// One step of SGD with momentum on the mean of the outputs, under autocast for a 16-bit dtype.
+std::function<void()> training_step(const OpenModel& model, const Tensor& input, DType dtype) {
+  model.module->train();
+  // The rate is small because that loss has no minimum, and the weights must stay ordinary numbers.
+  const auto optimizer =
+      std::make_shared<optim::SGD>(model.module->parameters(), optim::SgdOptions{.lr = 1e-5, .momentum = 0.9});
+  return [=] {
+    const Autocast mixed(model.device, dtype, size_of(dtype) == 2);
+    Tensor loss = zeros({}, Device::cpu());
+    for (const Tensor& output : (*model.module)(TensorTree(input)).leaves()) loss = loss + mean(output);
+    optimizer->zero_grad();
+    loss.backward();
+    optimizer->step();
+  };
+}
+
+double peak_megabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+
 }  // namespace
 
 void bench(const Options& options) {
-  const OpenModel model = open_model(options);
-  const InferenceMode inference;
-  const Tensor input = rand(model.input_shape, {options.dtype, model.device});
+  const bool trains = options.times_training;
+  const DType dtype = options.dtype.value_or(DType::f32);
+  const int runs = options.runs.value_or(trains ? 20 : 100);
+  Options loading = options;
+  loading.eager = options.eager || trains;
+  if (trains) loading.dtype = promote_types(dtype, DType::f32);
+  OpenModel model = open_model(loading);
+  if (trains && !options.shape) model.input_shape[0] = kTrainingBatch;
+
+  const GradMode mode(trains);
+  const Tensor input = rand(model.input_shape, {model.dtype, model.device});
+  const std::function<void()> pass =
+      trains ? training_step(model, input, dtype) : [&] { (*model.module)(TensorTree(input)); };
   const auto time_one_pass = [&] {
     const auto start = std::chrono::steady_clock::now();
-    (*model.module)(TensorTree(input));
+    pass();
     backend_of(model.device).synchronize(model.device.index());
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   };
   const double first = time_one_pass();
-  for (int run = 0; run < std::min(kWarmUpRuns, options.runs); ++run) time_one_pass();
-  std::vector<double> times(options.runs);
+  for (int run = 0; run < std::min(kWarmUpRuns, runs); ++run) time_one_pass();
+  std::vector<double> times(runs);
   std::generate(times.begin(), times.end(), time_one_pass);
 
   auto* const compiled = dynamic_cast<nn::Compiled*>(model.module.get());
@@ -74,17 +105,23 @@ void bench(const Options& options) {
                {"median_ms", median},
                {"p99_ms", p99},
                {"first_ms", first},
-               {"runs", options.runs},
+               {"runs", runs},
+               {"peak_mb", peak_megabytes()},
                {"shape", std::vector(input.shape().begin(), input.shape().end())},
-               {"dtype", to_string(options.dtype)},
+               {"dtype", to_string(dtype)},
                {"device", to_string(model.device)},
                {"threads", get_num_threads()},
-               {"compiled", plan != nullptr}};
-  if (options.detailed && plan) summary["details"] = time_kernels(*plan, input, options.runs, options.json);
+               {"compiled", plan != nullptr},
+               {"train", trains}};
+  if (options.detailed && plan) summary["details"] = time_kernels(*plan, input, runs, options.json);
   if (options.json) return print_json(summary);
-  fmt::print("{}: median {:.3f} ms, p99 {:.3f} ms, first {:.1f} ms ({} runs, {} {}, {}, {} thread(s), {})\n",
-             printable(options.model), median, p99, first, options.runs, options.dtype, input.shape(), model.device,
-             get_num_threads(), plan ? "compiled" : "eager");
+  fmt::print(
+      "{}: median {:.3f} ms, p99 {:.3f} ms, first {:.1f} ms, peak {:.0f} MB ({} runs, {} {}, {}, {} thread(s), {})\n",
+      printable(options.model), median, p99, first, peak_megabytes(), runs, dtype, input.shape(), model.device,
+      get_num_threads(),
+      trains ? "SGD steps"
+      : plan ? "compiled"
+             : "eager");
 }
 
 }  // namespace wick::cli

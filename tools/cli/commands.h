@@ -8,12 +8,28 @@
 
 namespace wick::cli {
 
+inline constexpr std::int64_t kMostEpochs = 1'000'000;
+
+/// What is not given comes from the run that is resumed, or else suits the data and the model.
+struct TrainOptions {
+  std::optional<std::string> data;
+  std::optional<std::int64_t> epochs;
+  std::optional<std::int64_t> batch;
+  std::optional<double> lr;
+  std::optional<std::uint64_t> seed;
+  std::optional<bool> flip;
+  std::optional<int> workers;
+  double save_every = 60;
+  std::string out;
+  bool resume = false;
+};
+
 /// The command line; each command reads the parts that it offers.
 struct Options {
   std::string model;
   std::string weights;
   std::string device;
-  DType dtype = DType::f32;
+  std::optional<DType> dtype;
   std::optional<Shape> shape;
   bool eager = false;
   bool json = false;
@@ -23,7 +39,9 @@ struct Options {
   std::string input;
   std::string output;
   bool detailed = false;
-  int runs = 100;
+  std::optional<int> runs;
+  bool times_training = false;
+  TrainOptions train;
 };
 
 /// Returns whether every image could be read; the others have been reported.
@@ -32,6 +50,7 @@ bool predict(const Options& options);
 void run(const Options& options);
 void info(const Options& options);
 void bench(const Options& options);
+void train(const Options& options);
 void env(const Options& options);
 
 }  // namespace wick::cli

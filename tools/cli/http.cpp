@@ -5,31 +5,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <csignal>
 #include <exception>
+
+#include "interruption.h"
 
 namespace wick::cli {
 namespace {
 
 constexpr long kMostRedirects = 10;
-
-volatile std::sig_atomic_t pending_signal = 0;
-
-/// Turns a signal into a flag for a scope.
-class SignalCatcher {
- public:
-  explicit SignalCatcher(int signal)
-      : signal_(signal), outer_(std::signal(signal, [](int caught) { pending_signal = caught; })) {
-    if (outer_ == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-  ~SignalCatcher() { std::signal(signal_, outer_); }
-  SignalCatcher(const SignalCatcher&) = delete;
-  SignalCatcher& operator=(const SignalCatcher&) = delete;
-
- private:
-  int signal_;
-  void (*outer_)(int);
-};
 
 struct Transfer {
   const HttpClient::BodySink* sink = nullptr;
@@ -61,7 +44,7 @@ std::size_t on_body(char* data, std::size_t /*size*/, std::size_t count, Transfe
 
 int on_progress(void* /*unused*/, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
                 curl_off_t /*sent*/) {
-  return pending_signal != 0 ? 1 : 0;
+  return Interruption::is_requested() ? 1 : 0;
 }
 
 }  // namespace
@@ -92,8 +75,7 @@ HttpResponse HttpClient::head(std::string url) {
 }
 
 HttpResponse HttpClient::get(const std::string& url, const BodySink& sink) {
-  const SignalCatcher interrupt(SIGINT);
-  const SignalCatcher terminate(SIGTERM);
+  const Interruption catching;
   return request(url, &sink);
 }
 
@@ -129,7 +111,7 @@ HttpResponse HttpClient::request(const std::string& url, const BodySink* sink) {
 
   const CURLcode code = curl_easy_perform(curl);
   if (transfer.failure) std::rethrow_exception(transfer.failure);
-  if (pending_signal != 0) throw Error("the download was interrupted");
+  if (Interruption::is_requested()) throw Error("the download was interrupted");
   if (code != CURLE_OK && code != CURLE_HTTP_RETURNED_ERROR) throw NetworkError(curl_easy_strerror(code));
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer.response.status);
   return std::move(transfer.response);

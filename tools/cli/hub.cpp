@@ -126,8 +126,12 @@ class Repository {
   void download(const std::string& name, const fs::path& blob, std::uintmax_t size) {
     fs::create_directories(blob.parent_path());
     AtomicFile file(blob);
-    ProgressBar bar(name, size, settings_.shows_progress);
+    const double megabytes = static_cast<double>(size) / 1e6;
+    ProgressBar bar(name, settings_.shows_progress && megabytes >= 1);
     std::uintmax_t received = 0;
+    const auto figures = [&] {
+      return fmt::format("{:5.1f}/{:.1f} MB", static_cast<double>(received) / 1e6, megabytes);
+    };
     const auto wrong_size = [&] {
       return NetworkError(fmt::format("{} came with {} bytes instead of {}", name, received, size));
     };
@@ -135,12 +139,12 @@ class Repository {
       received += piece.size();
       if (size != 0 && received > size) throw wrong_size();
       file.write(piece);
-      bar.update(received);
+      bar.update(static_cast<double>(received) / 1e6 / megabytes, figures());
     });
     if (response.status != 200) throw NetworkError(fmt::format("HTTP status {} for {}", response.status, name));
     if (received < size) throw wrong_size();
     file.commit();
-    bar.finish();
+    bar.finish(figures());
   }
 
   /// A file's headers; the status is a success, a redirect or 404.

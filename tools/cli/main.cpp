@@ -37,18 +37,19 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
   return command;
 }
 
-CLI::App* add_model_command(CLI::App& app, Options& options, const std::string& name, const std::string& description) {
+CLI::App* add_model_command(CLI::App& app, Options& options, const std::string& name, const std::string& description,
+                            bool needs_model = true) {
   CLI::App* command = add_command(app, options, name, description);
   command
       ->add_option("model", options.model,
-                   "A Hugging Face id, a folder with config.json, or a built-in name such as resnet18")
-      ->required();
+                   "A Hugging Face id, a folder with config.json, a checkpoint, or a built-in name such as resnet18")
+      ->required(needs_model);
   command->add_option("--weights", options.weights, "A safetensors file to use as the model's weights");
   command->add_option("--device", options.device, "Where to compute; by default the first GPU, or else the CPU");
   command
       ->add_option_function<std::string>(
           "--dtype", [&](const std::string& name) { options.dtype = parse_dtype(name); },
-          "The type of weights and activations; f32 by default")
+          "The type of weights and activations, or in training that of autocast; f32 by default")
       ->transform(CLI::IsMember({"f32", "bf16", "f16", "f64"}, CLI::ignore_case));
   command->add_flag("--eager", options.eager, "Run op by op, without compiling");
   return command;
@@ -60,10 +61,35 @@ void add_shape(CLI::App& command, Options& options) {
       "The input's shape, such as 1,3,224,224; by default the model's own");
 }
 
+void add_train_command(CLI::App& app, Options& options) {
+  CLI::App& command = *add_model_command(
+      app, options, "train", "Train or fine-tune a classifier; by default a small one on Fashion-MNIST", false);
+  TrainOptions& given = options.train;
+  command.add_option("--data", given.data, "A folder of class folders, of train/ and val/ with those, or of IDX files");
+  command.add_option("--epochs", given.epochs, "Passes over the data; by default 3 for IDX files and 10 for pictures")
+      ->check(CLI::Range(std::int64_t{1}, kMostEpochs));
+  command.add_option("--batch", given.batch, "Images in a step; by default 128 for IDX files and 32 for pictures")
+      ->check(CLI::Range(2, 1'000'000));
+  command.add_option("--lr", given.lr, "The peak learning rate; by default 0.003, or 0.0003 for trained weights")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--seed", given.seed, "For the weights, the order and the augmentation; 0 by default")
+      ->check(CLI::NonNegativeNumber);
+  command.add_flag("--flip,!--no-flip", given.flip,
+                   "Whether to mirror images at random; by default all but unknown IDX files");
+  command.add_option("--workers", given.workers, "Threads that prepare batches")->check(CLI::Range(0, kMaxThreads));
+  command.add_option("--save-every", given.save_every, "Seconds between checkpoints within an epoch")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  command.add_option("--out", given.out, "The run's folder; by default runs/train, runs/train2...");
+  command.add_flag("--resume", given.resume, "Go on from the folder's last checkpoint, with its settings");
+  add_shape(command, options);
+  command.callback([&] { train(options); });
+}
+
 int parse_and_run(int argc, char** argv) {
   Options options;
   bool succeeded = true;
-  CLI::App app("Runs neural networks, fast.", "wick");
+  CLI::App app("Runs and trains neural networks, fast.", "wick");
   app.set_version_flag("--version", std::string(version()));
   app.require_subcommand(0, 1);
 
@@ -85,13 +111,16 @@ int parse_and_run(int argc, char** argv) {
   command->add_flag("--detailed", options.detailed, "List every parameter");
   command->callback([&] { info(options); });
 
-  command = add_model_command(app, options, "bench", "Time a forward pass");
+  command = add_model_command(app, options, "bench", "Time a forward pass or a training step");
   add_shape(*command, options);
-  command->add_option("--runs", options.runs, "Timed passes, after a warm-up")
-      ->check(CLI::Range(1, kMostRuns))
-      ->capture_default_str();
-  command->add_flag("--detailed", options.detailed, "Also time each kernel of the compiled model")->excludes("--eager");
+  command->add_option("--runs", options.runs, "Timed passes, after a warm-up; by default 100, or 20 in training")
+      ->check(CLI::Range(1, kMostRuns));
+  command->add_flag("--train", options.times_training, "Time a whole SGD step instead, by default on a batch of 16");
+  command->add_flag("--detailed", options.detailed, "Also time each kernel of the compiled model")
+      ->excludes("--eager", "--train");
   command->callback([&] { bench(options); });
+
+  add_train_command(app, options);
 
   add_command(app, options, "env", "Describe the build and the machine, for a bug report")->callback([&] {
     env(options);

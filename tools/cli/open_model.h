@@ -8,16 +8,25 @@
 
 namespace wick::cli {
 
+struct LoadedModel {
+  std::shared_ptr<nn::Module> module;
+  bool has_seeded_weights = false;
+};
+
+/// Finds or downloads a model; `weights` may be empty.
+LoadedModel find_model(const std::string& name, const std::string& weights);
+
 struct OpenModel {
   std::shared_ptr<nn::Module> module;  ///< compiled, unless the options say otherwise
   Device device;
+  DType dtype = DType::f32;
   bool has_seeded_weights = false;
 
   /// The shape that the options ask for, or the model's own.
   Shape input_shape;
 };
 
-/// Finds or downloads the model that the options name, and gives it their device and dtype.
+/// The model that the options name, with their device and dtype.
 OpenModel open_model(const Options& options);
 
 }  // namespace wick::cli

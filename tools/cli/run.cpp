@@ -21,7 +21,7 @@ TensorTree select_inputs(const NamedTensors& file, const OpenModel& model, const
     // Converting raw pixels would silently skip their normalisation.
     check(is_floating_point(input.dtype()) == is_floating_point(spec.dtype),
           "{}: the input holds {}, but the model takes {}", options.input, input.dtype(), spec.dtype);
-    inputs.push_back(input.to(model.device, is_floating_point(spec.dtype) ? options.dtype : spec.dtype));
+    inputs.push_back(input.to(model.device, is_floating_point(spec.dtype) ? model.dtype : spec.dtype));
   }
   return inputs.size() == 1 ? TensorTree(inputs[0]) : TensorTree(inputs);
 }
@@ -35,7 +35,8 @@ void refuse_to_overwrite(const std::string& source, const std::string& output) {
 }  // namespace
 
 void run(const Options& options) {
-  for (const std::string& source : {options.input, options.weights, options.model + "/model.safetensors"}) {
+  for (const std::string& source :
+       {options.input, options.weights, options.model, options.model + "/model.safetensors"}) {
     refuse_to_overwrite(source, options.output);
   }
   const NamedTensors file = load_safetensors(options.input).tensors;

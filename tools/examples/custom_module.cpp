@@ -22,6 +22,7 @@ int main() {
   block->eval();
   std::cout << *block << '\n';
 
+  const wick::InferenceMode inference;
   nn::Compiled compiled(block);
   const wick::Tensor x = wick::randn({1, 16, 32, 32}).contiguous(wick::MemoryFormat::channels_last);
   const auto plan = compiled.plan_for(x);

@@ -101,7 +101,7 @@ std::shared_ptr<nn::Module> from_timm(const ConfigObject& config) {
   std::optional<nn::ResNetConfig> resnet = nn::ResNetConfig::named(name);
   if (!resnet)
     fail("the architecture is '{:.60}', but Wick supports only: {}", name,
-         fmt::format("{}", fmt::join(builtin_models(), ", ")));
+         fmt::format("{}", fmt::join(nn::ResNetConfig::names(), ", ")));
   choice(config, "global_pool", {"avg"});
   const ConfigObject arguments = config.object("model_args");
   for (const auto& [key, value] : arguments.fields().items()) {

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
+#include <wick/checkpoint.h>
 #include <wick/classify.h>
 #include <wick/load_model.h>
+#include <wick/nn/models/convnet.h>
 #include <wick/nn/models/resnet.h>
 #include <wick/preprocess.h>
 #include <wick/safetensors.h>
@@ -14,6 +16,8 @@ namespace wick {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kConvNet = "convnet";
 
 /// Whether the path names anything. A broken link or an unreadable file does, so that opening it reports the cause.
 bool is_present(const fs::path& path) {
@@ -33,14 +37,19 @@ NamedTensors without_wrapper_prefixes(const NamedTensors& state) {
   return result;
 }
 
+std::string best_model_in(const Checkpoint& checkpoint) { return checkpoint.has_architecture("ema") ? "ema" : "model"; }
+
 NamedTensors read_weights(const fs::path& file) {
   NamedTensors state;
   if (file.extension() == ".json") {
     for (const std::string& shard : shard_names(file)) {
       for (const auto& [key, tensor] : load_safetensors(file.parent_path() / shard).tensors) state.set(key, tensor);
     }
+  } else if (const SafetensorsFile contents = load_safetensors(file); !Checkpoint::is_checkpoint(contents)) {
+    state = contents.tensors;
   } else {
-    state = load_safetensors(file).tensors;
+    const Checkpoint checkpoint = Checkpoint::load(file);
+    state = checkpoint.state(best_model_in(checkpoint));
   }
   return naming_file(file, [&] { return without_wrapper_prefixes(state); });
 }
@@ -70,55 +79,80 @@ std::shared_ptr<nn::Module> load_folder(const fs::path& folder, const LoadOption
 }
 
 /// Takes from a state dict what an architecture's name leaves open: whose keys it has, and its channels and classes.
-void adapt_to(const NamedTensors& state, nn::ResNetConfig& config) {
+std::shared_ptr<nn::Module> build_for(const std::string& name, const NamedTensors& state) {
+  const auto size_in = [&](std::string_view key, std::int64_t dim, std::int64_t usual) {
+    return state.contains(key) && state.at(key).dim() > dim ? state.at(key).size(dim) : usual;
+  };
+  if (name == kConvNet)
+    return std::make_shared<nn::ConvNet>(
+        nn::ConvNetConfig{size_in("features.0.weight", 1, 1), size_in("fc.weight", 0, 10)});
   constexpr std::string_view transformers_stem = "resnet.embedder.embedder.convolution.weight";
   const bool is_transformers = state.contains(transformers_stem);
+  nn::ResNetConfig config = nn::ResNetConfig::named(name).value();
   if (is_transformers) config.keys = nn::ResNetConfig::Keys::transformers;
-  const auto take_size = [&](std::string_view key, std::int64_t dim, std::int64_t& size) {
-    if (state.contains(key) && state.at(key).dim() > dim) size = state.at(key).size(dim);
-  };
-  take_size(is_transformers ? transformers_stem : "conv1.weight", 1, config.in_channels);
-  take_size(is_transformers ? "classifier.1.weight" : "fc.weight", 0, config.num_classes);
-}
-
-std::shared_ptr<nn::Module> load_builtin(nn::ResNetConfig config, const fs::path& weights) {
-  const NamedTensors state = weights.empty() ? NamedTensors{} : read_weights(weights);
-  adapt_to(state, config);
-  const DefaultDevice device(weights.empty() ? Device::cpu() : Device::meta());
+  config.in_channels = size_in(is_transformers ? transformers_stem : "conv1.weight", 1, config.in_channels);
+  config.num_classes = size_in(is_transformers ? "classifier.1.weight" : "fc.weight", 0, config.num_classes);
   auto model = std::make_shared<nn::ResNet>(config);
-  if (!weights.empty()) {
-    naming_file(weights, [&] { return model->load_state_dict(state); });
-    assume_imagenet_names(*model, config.num_classes);
-  }
   if (config.in_channels == 3) model->attributes[kPreprocessingAttribute] = ImagePreprocessing{};
+  if (!state.empty()) assume_imagenet_names(*model, config.num_classes);
   return model;
 }
 
-[[noreturn]] void refuse(const fs::path& source) {
+std::shared_ptr<nn::Module> load_builtin(const std::string& name, const fs::path& weights) {
+  const NamedTensors state = weights.empty() ? NamedTensors{} : read_weights(weights);
+  const DefaultDevice device(weights.empty() ? Device::cpu() : Device::meta());
+  auto model = build_for(name, state);
+  if (!weights.empty()) naming_file(weights, [&] { return model->load_state_dict(state); });
+  return model;
+}
+
+std::shared_ptr<nn::Module> load_file(const fs::path& source, const fs::path& weights) {
   check(is_present(source), "{}: there is no such file or folder, nor a built-in model of that name ({})",
         source.string(), fmt::format("{}", fmt::join(builtin_models(), ", ")));
   check(source.filename() != "config.json", "{}: name the model's folder, not a file in it", source.string());
-  load_safetensors(source);  // says what else the file is
-  fail(
-      "{}: the file has weights but no architecture; name the folder with its config.json, or a built-in model with "
-      "this file as its weights (resnet50 --weights FILE)",
-      source.string());
+  check(Checkpoint::is_checkpoint(load_safetensors(source)),
+        "{}: the file has weights but no architecture; name the folder with its config.json, or a built-in model with "
+        "this file as its weights (resnet50 --weights FILE)",
+        source.string());
+  const Checkpoint checkpoint = Checkpoint::load(source);
+  auto model = checkpoint.model(best_model_in(checkpoint));
+  if (weights.empty()) return model;
+  const NamedTensors state = read_weights(weights);
+  naming_file(weights, [&] { return model->load_state_dict(state); });
+  return model;
+}
+
+/// Weights from a checkpoint bring the class names and the preprocessing that they were trained with.
+void adopt_attributes(nn::Module& model, const fs::path& weights) {
+  if (weights.empty() || weights.extension() == ".json" || !Checkpoint::is_checkpoint(load_safetensors(weights)))
+    return;
+  const Checkpoint checkpoint = Checkpoint::load(weights);
+  if (!checkpoint.has_architecture(best_model_in(checkpoint))) return;
+  const auto trained = checkpoint.model(best_model_in(checkpoint));
+  model.attributes = trained->attributes;
+  model.input_specs = trained->input_specs;
 }
 
 }  // namespace
 
 std::shared_ptr<nn::Module> load_model(const fs::path& source, const LoadOptions& options) {
   std::error_code ignored;
-  const std::optional<nn::ResNetConfig> builtin = nn::ResNetConfig::named(source.string());
+  const bool is_builtin = source == kConvNet || nn::ResNetConfig::named(source.string());
   // A folder of results that happens to be called "resnet18" does not hide the built-in model.
-  const bool is_folder = fs::is_directory(source, ignored) && (!builtin || is_present(source / "config.json"));
-  if (!is_folder && !builtin) refuse(source);
-  auto model = is_folder ? load_folder(source, options) : load_builtin(*builtin, options.weights);
+  const bool is_folder = fs::is_directory(source, ignored) && (!is_builtin || is_present(source / "config.json"));
+  auto model = is_folder    ? load_folder(source, options)
+               : is_builtin ? load_builtin(source, options.weights)
+                            : load_file(source, options.weights);
+  adopt_attributes(*model, options.weights);
   model->eval();
   return model;
 }
 
-std::vector<std::string_view> builtin_models() { return nn::ResNetConfig::names(); }
+std::vector<std::string_view> builtin_models() {
+  std::vector<std::string_view> names = nn::ResNetConfig::names();
+  names.push_back(kConvNet);
+  return names;
+}
 
 std::vector<std::string> shard_names(const fs::path& index_file) {
   const ConfigObject index(read_json_object(index_file));

@@ -14,12 +14,12 @@ namespace {
 class DryRun final : public Mode {
  protected:
   OpOutputs handle(const OpCall& call) override {
-    const Tensor* destination = call.destination;
+    const Tensor* destination = call.destinations.data();
     const auto lacks_data = [](const Tensor& input) { return input.defined() && !input.has_data(); };
-    if (destination != nullptr && (destination->storage()->id() < first_own_id_ || call.op.random ||
-                                   std::any_of(call.inputs.begin(), call.inputs.end(), lacks_data))) {
+    if (call.in_place() && (destination->storage()->id() < first_own_id_ || call.op.random ||
+                            std::any_of(call.inputs.begin(), call.inputs.end(), lacks_data))) {
       infer_outputs(call);
-      return {*destination};
+      return OpOutputs(call.destinations);
     }
     return call.op.decompose != nullptr ? decompose(call) : dispatch(call);
   }

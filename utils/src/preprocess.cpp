@@ -1,3 +1,4 @@
+#include <wick/internal/antialias.h>
 #include <wick/internal/check.h>
 #include <wick/ops/factories.h>
 #include <wick/parallel.h>
@@ -19,16 +20,8 @@ constexpr std::int32_t kOneHalf = 1 << (kFractionBits - 1);
 
 std::uint8_t to_pixel(std::int32_t sum) { return static_cast<std::uint8_t>(std::clamp(sum >> kFractionBits, 0, 255)); }
 
-/// The triangle, or Keys' cubic with a = -0.5.
-double filter(Interpolation interpolation, double x) {
-  x = std::abs(x);
-  if (interpolation == Interpolation::bilinear) return std::max(1 - x, 0.0);
-  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
-  return x < 2 ? -0.5 * (((x - 5) * x + 8) * x - 4) : 0;
-}
-
-/// The source pixels, along one axis, that make up one resized pixel.
-struct Footprint {
+/// A `Footprint` in fixed point.
+struct FixedFootprint {
   std::int64_t first = 0;
   std::vector<std::int32_t> weights;
 
@@ -36,35 +29,25 @@ struct Footprint {
 };
 
 /// For the middle `kept` pixels of an axis that is resized from `source` to `resized`.
-std::vector<Footprint> footprints(std::int64_t source, std::int64_t resized, std::int64_t kept,
-                                  const ImagePreprocessing& steps) {
+std::vector<FixedFootprint> footprints(std::int64_t source, std::int64_t resized, std::int64_t kept,
+                                       const ImagePreprocessing& steps) {
   const double half_margin = static_cast<double>(resized - kept) / 2;
   const double start = steps.rounds_margin_down ? std::floor(half_margin) : std::nearbyint(half_margin);
   const double step = static_cast<double>(source) / static_cast<double>(resized);
-  const double stretch = std::max(step, 1.0);  // shrinking widens the filter, which is what antialiases
-  const double reach = (steps.interpolation == Interpolation::bilinear ? 1 : 2) * stretch;
 
-  std::vector<Footprint> result(kept);
-  std::vector<double> weights;
+  std::vector<FixedFootprint> result(kept);
   for (std::int64_t i = 0; i < kept; ++i) {
-    const double center = (start + static_cast<double>(i) + 0.5) * step;
-    const auto edge = [&](double offset) {
-      return std::clamp(static_cast<std::int64_t>(std::floor(center + offset + 0.5)), std::int64_t{0}, source);
-    };
-    result[i].first = edge(-reach);
-    weights.clear();
-    double total = 0;
-    for (std::int64_t x = edge(-reach), end = edge(reach); x < end; ++x) {
-      total += weights.emplace_back(filter(steps.interpolation, (static_cast<double>(x) - center + 0.5) / stretch));
-    }
-    for (const double weight : weights)
-      result[i].weights.push_back(static_cast<std::int32_t>(std::lround(weight / total * (1 << kFractionBits))));
+    const Footprint exact = antialiased_footprint(start + static_cast<double>(i), step, source,
+                                                  steps.interpolation == Interpolation::bicubic);
+    result[i].first = exact.first;
+    for (const double weight : exact.weights)
+      result[i].weights.push_back(static_cast<std::int32_t>(std::lround(weight * (1 << kFractionBits))));
   }
   return result;
 }
 
-void resize_row(const std::uint8_t* source, const std::vector<Footprint>& columns, std::uint8_t* out) {
-  for (const Footprint& column : columns) {
+void resize_row(const std::uint8_t* source, const std::vector<FixedFootprint>& columns, std::uint8_t* out) {
+  for (const FixedFootprint& column : columns) {
     const std::uint8_t* pixel = source + column.first * kChannels;
     std::int32_t red = kOneHalf;
     std::int32_t green = kOneHalf;
@@ -86,8 +69,8 @@ Tensor resize_and_crop(const Tensor& image, const ImagePreprocessing& steps) {
     const bool squashes = steps.fit == ImagePreprocessing::Fit::squash;
     return footprints(side, squashes ? steps.resize : steps.resize * side / shorter, steps.crop, steps);
   };
-  const std::vector<Footprint> rows = axis(size.h);
-  const std::vector<Footprint> columns = axis(size.w);
+  const std::vector<FixedFootprint> rows = axis(size.h);
+  const std::vector<FixedFootprint> columns = axis(size.w);
 
   const std::uint8_t* const source = image.data<std::uint8_t>().data();
   const std::int64_t top = rows.front().first;

@@ -4,7 +4,7 @@
 
 namespace wick::cpu::WICK_ISA {
 
-enum class Channelwise { depthwise, max_pool, avg_pool };
+enum class Channelwise { depthwise, max_pool, max_pool_with_winners, avg_pool };
 
 /// `Rows` windows from `first_row` on, for `count` channels from `channel` on. Several windows at once hide latency
 /// and share each load of a weight.
@@ -14,9 +14,12 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
   using V = Vec<T>;
   const std::int64_t weight_pitch = (block.out.columns + V::lanes - 1) / V::lanes * V::lanes;
   V results[Rows];
+  V winners[Rows];
   WICK_UNROLL
   for (int r = 0; r < Rows; ++r) {
-    results[r] = V(Kind == Channelwise::max_pool ? -static_cast<T>(__builtin_inf()) : T{0});
+    results[r] =
+        V(Kind == Channelwise::depthwise || Kind == Channelwise::avg_pool ? T{0} : -static_cast<T>(__builtin_inf()));
+    winners[r] = V(0);
   }
   for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
     const T* const* pixels = block.taps.pixels + tap * block.taps.tap_pitch + first_row;
@@ -25,10 +28,13 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
       const V value = V::load(pixels[r] + channel, count);
       if constexpr (Kind == Channelwise::depthwise) {
         results[r] = fma(value, V::load(block.factors + tap * weight_pitch + channel), results[r]);
-      } else if constexpr (Kind == Channelwise::max_pool) {
-        results[r] = max(results[r], value);
-      } else {
+      } else if constexpr (Kind == Channelwise::avg_pool) {
         results[r] = results[r] + value;
+      } else {
+        const V larger = max(results[r], value);
+        winners[r] = select(larger == results[r], winners[r],
+                            select(results[r] == results[r], V(static_cast<T>(tap)), winners[r]));
+        results[r] = larger;
       }
     }
   }
@@ -37,6 +43,8 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
   for (int r = 0; r < Rows; ++r) {
     const std::int64_t row = first_row + r;
     if constexpr (Kind == Channelwise::avg_pool) results[r] = results[r] / V(block.factors[row]);
+    if constexpr (Kind == Channelwise::max_pool_with_winners)
+      winners[r].store(block.winners + row * block.out.pitch + channel, count);
     finish.store(results[r], row, block.out.data + row * block.out.pitch + channel);
   }
 }
@@ -60,6 +68,64 @@ template <class T, Channelwise Kind>
 }
 
 template <class T>
+[[gnu::flatten]] void spread(const SpreadBlock<T>& shared) {
+  using V = Vec<T>;
+  const SpreadBlock<T> block = shared;  // the stores below could alias the original
+  for (std::int64_t window = 0; window < block.windows; ++window) {
+    for_each_vector<T>(block.channels, [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
+      const V grad = V::load(block.grads + window * block.pitch + channel, count);
+      const bool averages = block.winners == nullptr;
+      const V share = averages ? grad / V(block.divisors[window]) : grad;
+      const V winners = averages ? V(0) : V::load(block.winners + window * block.pitch + channel, count);
+      V number(0);
+      for (std::int64_t tap = 0; tap < block.taps.count; ++tap, number = number + V(averages ? 0 : 1)) {
+        T* const pixel =
+            const_cast<T*>(block.taps.pixels[tap * block.taps.tap_pitch + window]) + block.taps.offset + channel;
+        (V::load(pixel, count) + (share & (winners == number))).store(pixel, count);
+      }
+    });
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void gather(const Taps<T>& shared_taps, std::int64_t channels, const OutputBlock<T>& shared) {
+  const Taps<T> taps = shared_taps;
+  const OutputBlock<T> out = shared;
+  for (std::int64_t window = 0; window < out.rows; ++window) {
+    for (std::int64_t tap = 0; tap < taps.count; ++tap) {
+      const T* const pixel = taps.pixels[tap * taps.tap_pitch + window] + taps.offset;
+      T* const to = out.data + window * out.pitch + tap * channels;
+      for_each_vector<T>(channels, [&](std::int64_t channel, std::int64_t count)
+                                       WICK_INLINED { Vec<T>::load(pixel + channel, count).store(to + channel); });
+    }
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void correlate(const Taps<T>& taps, const Taps<T>& grads, std::int64_t windows,
+                                const OutputBlock<T>& sums) {
+  using V = Vec<T>;
+  for (std::int64_t tap = 0; tap < taps.count; ++tap) {
+    for_each_strip<T>(sums.columns, [&](auto vectors, std::int64_t channel, std::int64_t count) WICK_INLINED {
+      constexpr int width = decltype(vectors)::value;
+      V totals[width];
+      WICK_UNROLL
+      for (int i = 0; i < width; ++i) totals[i] = V(0);
+      for (std::int64_t window = 0; window < windows; ++window) {
+        const T* const pixel = taps.pixels[tap * taps.tap_pitch + window] + taps.offset + channel;
+        const T* const grad = grads.pixels[window] + grads.offset + channel;
+        WICK_UNROLL
+        for (int i = 0; i < width; ++i)
+          totals[i] = fma(V::load(pixel + i * V::lanes, count), V::load(grad + i * V::lanes, count), totals[i]);
+      }
+      T* const out = sums.data + tap * sums.pitch + channel;
+      WICK_UNROLL
+      for (int i = 0; i < width; ++i) (totals[i] + V::load(out + i * V::lanes, count)).store(out + i * V::lanes, count);
+    });
+  }
+}
+
+template <class T>
 constexpr WindowLoops<T> window_loops() {
   return {.lanes = Vec<T>::lanes,
           .panel_vectors = kPanelVectors,
@@ -67,7 +133,11 @@ constexpr WindowLoops<T> window_loops() {
           .gemm = gemm<T>,
           .depthwise = channelwise<T, Channelwise::depthwise>,
           .max_pool = channelwise<T, Channelwise::max_pool>,
-          .avg_pool = channelwise<T, Channelwise::avg_pool>};
+          .max_pool_with_winners = channelwise<T, Channelwise::max_pool_with_winners>,
+          .avg_pool = channelwise<T, Channelwise::avg_pool>,
+          .spread = spread<T>,
+          .gather = gather<T>,
+          .correlate = correlate<T>};
 }
 
 }  // namespace wick::cpu::WICK_ISA

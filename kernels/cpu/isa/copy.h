@@ -40,8 +40,8 @@ WICK_INLINE std::int64_t convert_vectors([[maybe_unused]] const From* in, [[mayb
                                          [[maybe_unused]] std::int64_t count) {
   std::int64_t done = 0;
 #if defined(__F16C__)
-  if constexpr ((is_16_bit_float<From> && std::is_same_v<To, float>) ||
-                (std::is_same_v<From, float> && is_16_bit_float<To>)) {
+  if constexpr ((std::is_same_v<From, Eigen::half> && std::is_same_v<To, float>) ||
+                (std::is_same_v<From, float> && std::is_same_v<To, Eigen::half>)) {
     using In = typename packets::packet_traits<From>::type;
     using Out = typename packets::packet_traits<To>::type;
     for (; done + Vec<float>::lanes <= count; done += Vec<float>::lanes) {
@@ -72,6 +72,54 @@ template <class From, class To>
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < block.columns; ++i) out[i * block.out_step] = convert<To>(in[i * block.in_step]);
     }
+  }
+}
+
+/// `out[column][row] = in[row][column]`, in squares that are turned in registers.
+template <class From, class To>
+WICK_INLINE void transpose(const From* in, std::int64_t in_pitch, To* out, std::int64_t out_pitch, std::int64_t rows,
+                           std::int64_t columns) {
+  constexpr int lanes = Floats::lanes;
+  const auto turn = [&](std::int64_t row, std::int64_t column, std::int64_t height, std::int64_t width) WICK_INLINED {
+    packets::PacketBlock<Floats::Packet, lanes> square;
+    WICK_UNROLL
+    for (int i = 0; i < lanes; ++i)
+      square.packet[i] = (i < height ? Floats::load(in + (row + i) * in_pitch + column, width) : Floats(0)).packet;
+    packets::ptranspose(square);
+    WICK_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      if (i < width) Floats::of(square.packet[i]).store(out + (column + i) * out_pitch + row, height);
+    }
+  };
+  for (std::int64_t row = 0; row < rows; row += lanes) {
+    for (std::int64_t column = 0; column < columns; column += lanes) {
+      const bool is_whole = row + lanes <= rows && column + lanes <= columns;
+      is_whole ? turn(row, column, lanes, lanes) : turn(row, column, rows - row, columns - column);
+    }
+  }
+}
+
+/// `copy` among f32 and bf16, the types of all large tensors, with vectors wherever the strides allow.
+template <class From, class To>
+[[gnu::flatten]] void copy_floats(const CopyBlock& shared) {
+  const CopyBlock block = shared;  // the stores below could alias the original
+  const auto* const in = static_cast<const From*>(block.in);
+  auto* const out = static_cast<To*>(block.out);
+  const bool is_square_enough = block.rows >= 3 && block.columns >= 3;
+  if (block.in_step == 1 && block.out_step == 1 && (!std::is_same_v<From, To> || block.columns <= 256)) {
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+        Floats::load(in + row * block.in_pitch + column, count).store(out + row * block.out_pitch + column, count);
+      });
+    }
+  } else if (is_square_enough && block.in_step != block.out_step &&
+             ((block.in_step == 1 && block.out_pitch == 1) || (block.in_pitch == 1 && block.out_step == 1))) {
+    const bool reads_rows = block.in_step == 1;
+    transpose(in, reads_rows ? block.in_pitch : block.in_step, out, reads_rows ? block.out_step : block.out_pitch,
+              reads_rows ? block.rows : block.columns, reads_rows ? block.columns : block.rows);
+  } else {
+    using EigenFrom = std::conditional_t<std::is_same_v<From, float>, float, Eigen::bfloat16>;
+    copy<EigenFrom, std::conditional_t<std::is_same_v<To, float>, float, Eigen::bfloat16>>(block);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "../microkernels.h"
-#include "simd.h"
+#include "functions.h"
 
 namespace wick::cpu::WICK_ISA {
 
@@ -42,7 +42,25 @@ constexpr T identity_of() {
   using Limits = std::numeric_limits<T>;
   if (std::is_same_v<Formula, formulas::Maximum>) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   if (std::is_same_v<Formula, formulas::Minimum>) return Limits::has_infinity ? Limits::infinity() : Limits::max();
-  return 0;
+  return std::is_same_v<Formula, formulas::Mul> ? 1 : 0;
+}
+
+template <class T, class Formula>
+WICK_INLINE T fold_lanes(Vec<T> total) {
+  const auto combine = [](T a, T b) WICK_INLINED {
+    if constexpr (std::is_same_v<Formula, formulas::Add>) return a + b;
+    if constexpr (std::is_same_v<Formula, formulas::Mul>) return a * b;
+    const bool is_better = std::is_same_v<Formula, formulas::Maximum> ? b > a : b < a;
+    return is_better || !(b <= b) ? b : a;
+  };
+  T lanes[Vec<T>::lanes];
+  total.store(lanes);
+  WICK_UNROLL
+  for (int half = Vec<T>::lanes / 2; half > 0; half /= 2) {
+    WICK_UNROLL
+    for (int i = 0; i < half; ++i) lanes[i] = combine(lanes[i], lanes[i + half]);
+  }
+  return lanes[0];
 }
 
 template <class T, class Formula>
@@ -64,19 +82,10 @@ template <class T, class Formula>
     for (; column + V::lanes <= block.columns; column += V::lanes)
       total = Formula::apply(total, V::load(values + column));
 
-    T lanes[2 * V::lanes];
-    V(identity).store(lanes + V::lanes);
     if (const std::int64_t rest = block.columns - column; rest > 0) {
-      V(identity).store(lanes);
-      V::load(values + column, rest).store(lanes, rest);
-      total = Formula::apply(total, V::load(lanes));
+      total = Formula::apply(total, V::load(values + column, rest).first_or(rest, V(identity)));
     }
-    for (int half = V::lanes / 2; half > 0; half /= 2) {
-      total.store(lanes);
-      total = Formula::apply(total, V::load(lanes + half));
-    }
-    total.store(lanes);
-    block.out[row * block.out_step] = lanes[0];
+    block.out[row * block.out_step] = fold_lanes<T, Formula>(total);
   }
 }
 
@@ -84,7 +93,7 @@ template <class T, class Formula>
 [[gnu::flatten]] void reduce_each_column(const ReductionBlock<T>& block) {
   using V = Vec<T>;
   constexpr T identity = identity_of<T, Formula>();
-  const auto reduce = [&](auto vectors, std::int64_t column, std::int64_t count) WICK_INLINED {
+  for_each_strip<T>(block.columns, [&](auto vectors, std::int64_t column, std::int64_t count) WICK_INLINED {
     constexpr int width = decltype(vectors)::value;
     V totals[width];
     WICK_UNROLL
@@ -96,17 +105,12 @@ template <class T, class Formula>
     }
     WICK_UNROLL
     for (int i = 0; i < width; ++i) totals[i].store(block.out + column + i * V::lanes, count);
-  };
-  constexpr std::integral_constant<int, 4> wide;
-  std::int64_t column = 0;
-  for (; column + wide * V::lanes <= block.columns; column += wide * V::lanes) reduce(wide, column, V::lanes);
-  for (; column < block.columns; column += V::lanes)
-    reduce(std::integral_constant<int, 1>{}, column, block.columns - column);
+  });
 }
 
 template <class T, class Formula>
 constexpr PointwiseLoop<T> pointwise_loop() {
-  if constexpr (std::is_floating_point_v<T> || Formula::covers_integers) {
+  if constexpr (std::is_floating_point_v<T> ? Formula::covers_reals : Formula::covers_integers) {
     return pointwise<T, Formula>;
   } else {
     return nullptr;
@@ -115,12 +119,13 @@ constexpr PointwiseLoop<T> pointwise_loop() {
 
 template <class T>
 constexpr ElementLoops<T> element_loops() {
-  using formulas::Add, formulas::Maximum, formulas::Minimum;
+  using formulas::Add, formulas::Mul, formulas::Maximum, formulas::Minimum;
   return []<int... I>(std::integer_sequence<int, I...>) {
     return ElementLoops<T>{
         {pointwise_loop<T, formulas::At<I>>()...},
-        {reduce_each_row<T, Add>, reduce_each_row<T, Maximum>, reduce_each_row<T, Minimum>},
-        {reduce_each_column<T, Add>, reduce_each_column<T, Maximum>, reduce_each_column<T, Minimum>}};
+        {reduce_each_row<T, Add>, reduce_each_row<T, Mul>, reduce_each_row<T, Maximum>, reduce_each_row<T, Minimum>},
+        {reduce_each_column<T, Add>, reduce_each_column<T, Mul>, reduce_each_column<T, Maximum>,
+         reduce_each_column<T, Minimum>}};
   }
   (std::make_integer_sequence<int, formulas::kCount>{});
 }

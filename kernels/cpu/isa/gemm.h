@@ -30,8 +30,23 @@ struct Prefetcher {
   }
 };
 
+struct PlainProduct {
+  template <class V>
+  WICK_INLINE static V add_to(V sum, V a, V b) {
+    return fma(a, b, sum);
+  }
+};
+
+/// A pair of bf16 numbers may lie at any even address.
+template <class T>
+WICK_INLINE T read(const T* from) {
+  T value;
+  std::memcpy(&value, static_cast<const void*>(from), sizeof value);
+  return value;
+}
+
 /// `Rows` rows from `first_row` on, against the whole panel.
-template <class T, int Rows, int Vectors>
+template <class T, class Product, int Rows, int Vectors>
 [[gnu::flatten, gnu::noinline]] void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row,
                                                Prefetcher prefetcher) {
   using V = Vec<T>;
@@ -64,22 +79,27 @@ template <class T, int Rows, int Vectors>
   }
 
   const T* weights = block.weights;
-  const std::int64_t depth = block.depth;
+  const std::int64_t weights_pitch = block.weights_pitch != 0 ? block.weights_pitch : width;
+  const std::int64_t step = block.depth_step;
+  const std::int64_t end = block.depth * step;
   for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
     const T* rows[Rows];
     WICK_UNROLL
-    for (int r = 0; r < Rows; ++r)
-      rows[r] = block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset;
-    for (std::int64_t k = 0; k < depth; ++k, weights += width) {
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = block.taps.pixels != nullptr
+                    ? block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset
+                    : block.matrix + (first_row + r) * block.matrix_pitch;
+    }
+    for (std::int64_t k = 0; k < end; k += step, weights += weights_pitch) {
       V row_of_weights[Vectors];
       WICK_UNROLL
       for (int v = 0; v < Vectors; ++v) row_of_weights[v] = V::load(weights + v * V::lanes);
       prefetcher.advance();
       WICK_UNROLL
       for (int r = 0; r < Rows; ++r) {
-        const V value(rows[r][k]);
+        const V value(read(rows[r] + k));
         WICK_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(value, row_of_weights[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = Product::add_to(sums[r][v], value, row_of_weights[v]);
       }
     }
   }
@@ -94,7 +114,7 @@ template <class T, int Rows, int Vectors>
   }
 }
 
-template <class T, int Vectors>
+template <class T, class Product, int Vectors>
 WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
   // Tiles of nearly equal height: a last tile of one or two rows could not hide the latency of its sums.
   constexpr int tallest = tile_rows(Vectors);
@@ -113,18 +133,18 @@ WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     const std::int64_t height = short_height + (tile < taller_tiles ? 1 : 0);
     for_each_constant<tallest>([&](auto h) {
-      if (height == h + 1) gemm_tile<T, h + 1, Vectors>(block, row, prefetcher);
+      if (height == h + 1) gemm_tile<T, Product, h + 1, Vectors>(block, row, prefetcher);
     });
     row += height;
     prefetcher.next += touches_per_tile * prefetcher.step;
   }
 }
 
-template <class T>
+template <class T, class Product = PlainProduct>
 void gemm(const GemmBlock<T>& block) {
   const std::int64_t vectors = (block.out.columns + Vec<T>::lanes - 1) / Vec<T>::lanes;
   for_each_constant<kPanelVectors>([&](auto v) {
-    if (vectors == v + 1) gemm_panel<T, v + 1>(block);
+    if (vectors == v + 1) gemm_panel<T, Product, v + 1>(block);
   });
 }
 

@@ -1,7 +1,7 @@
 // The dtypes that are not worth a build per instruction set.
 #include "channelwise.h"
 #include "copy.h"
-#include "elements.h"
+#include "rows.h"
 
 namespace wick::cpu {
 namespace WICK_ISA {
@@ -14,7 +14,8 @@ using ElementTypes = std::tuple<BoolByte, std::uint8_t, std::int8_t, std::int32_
 template <int... Pair>
 constexpr PortableLoops portable_loops(std::integer_sequence<int, Pair...> /*pairs*/) {
   constexpr int count = kDTypes.size();
-  PortableLoops loops{element_loops<double>(), element_loops<std::int64_t>(), window_loops<double>(), {}};
+  PortableLoops loops{
+      element_loops<double>(), element_loops<std::int64_t>(), row_loops<double>(), window_loops<double>(), {}};
   ((loops.copy[Pair / count][Pair % count] =
         copy<std::tuple_element_t<Pair / count, ElementTypes>, std::tuple_element_t<Pair % count, ElementTypes>>),
    ...);

@@ -1,6 +1,8 @@
 #pragma once
 
 // Each variant is compiled with its own WICK_ISA, and with `Eigen` renamed, so no function is shared between two.
+#include <wick/dtype.h>
+
 #include <Eigen/Core>
 #include <cmath>
 #include <cstdint>
@@ -33,6 +35,9 @@ WICK_INLINE void for_each_constant(const Body& body) {
   [&]<int... Index>(std::integer_sequence<int, Index...>) { (body(std::integral_constant<int, Index>{}), ...); }
   (std::make_integer_sequence<int, Count>{});
 }
+
+/// The bits of a vector of floats.
+using Words = std::uint32_t __attribute__((vector_size(sizeof(packets::packet_traits<float>::type))));
 
 /// One SIMD register of `T`, on Eigen's packets.
 template <class T>
@@ -79,13 +84,59 @@ struct Vec {
     }
   }
 
+  /// Widens up to `count` bf16 values, for a `T` of float.
+  WICK_INLINE static Vec load(const BFloat16* from, std::int64_t count = lanes) {
+#if defined(__AVX512BW__)
+    const __m256i halves = count >= lanes ? _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))
+                                          : _mm256_maskz_loadu_epi16(first_lanes(count), from);
+    return of(_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(halves), 16)));
+#else
+    std::uint32_t words[lanes];
+    for (int i = 0; i < lanes; ++i) words[i] = i < count ? std::uint32_t{from[i].bits} << 16U : 0;
+    Vec result;
+    std::memcpy(&result.packet, words, sizeof words);
+    return result;
+#endif
+  }
+
+  /// Rounds to the nearest bf16, and to the even one of two.
+  WICK_INLINE void store(BFloat16* to, std::int64_t count = lanes) const {
+    const auto words = reinterpret_cast<Words>(select(*this == *this, *this, Vec(__builtin_nanf(""))).packet);
+    const Words rounded = (words + 0x7fff + ((words >> 16) & 1)) >> 16;
+#if defined(__AVX512BW__)
+    const __m256i halves = _mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(rounded));
+    count >= lanes ? _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), halves)
+                   : _mm256_mask_storeu_epi16(to, first_lanes(count), halves);
+#else
+    std::uint32_t values[lanes];
+    std::memcpy(values, &rounded, sizeof values);
+    for (int i = 0; i < lanes; ++i) {
+      if (i < count) to[i].bits = static_cast<std::uint16_t>(values[i]);
+    }
+#endif
+  }
+
+  /// The first `count` lanes of this, and the others of `rest`.
+  WICK_INLINE Vec first_or(std::int64_t count, Vec rest) const {
+    if (count >= lanes) return *this;
+    return select(of(packets::plset<Packet>(0)) < Vec(static_cast<T>(count)), *this, rest);
+  }
+
   /// Applies a scalar function lane by lane.
   template <class Function>
-  WICK_INLINE Vec map(const Function& function) const {
+  WICK_INLINE Vec map(Vec other, const Function& function) const {
     T values[lanes];
+    T others[lanes];
     store(values);
-    for (T& value : values) value = function(value);
+    other.store(others);
+#pragma GCC unroll 1
+    for (int i = 0; i < lanes; ++i) values[i] = function(values[i], others[i]);
     return load(values);
+  }
+
+  template <class Function>
+  WICK_INLINE Vec map(const Function& function) const {
+    return map(*this, [&](T value, T /*same*/) { return function(value); });
   }
 
   WICK_INLINE friend Vec operator+(Vec a, Vec b) { return of(packets::padd(a.packet, b.packet)); }
@@ -93,6 +144,18 @@ struct Vec {
   WICK_INLINE friend Vec operator*(Vec a, Vec b) { return of(packets::pmul(a.packet, b.packet)); }
   WICK_INLINE friend Vec operator/(Vec a, Vec b) { return of(packets::pdiv(a.packet, b.packet)); }
   WICK_INLINE friend Vec operator-(Vec a) { return a * Vec(-1); }  // unlike 0 - a, this turns 0 into -0
+
+  WICK_INLINE friend Vec operator&(Vec a, Vec b) { return of(packets::pand(a.packet, b.packet)); }
+  WICK_INLINE friend Vec operator|(Vec a, Vec b) { return of(packets::por(a.packet, b.packet)); }
+  WICK_INLINE friend Vec operator^(Vec a, Vec b) { return of(packets::pxor(a.packet, b.packet)); }
+
+  // These set all bits of the lanes in which they hold.
+  WICK_INLINE friend Vec operator==(Vec a, Vec b) { return of(packets::pcmp_eq(a.packet, b.packet)); }
+  WICK_INLINE friend Vec operator<(Vec a, Vec b) { return of(packets::pcmp_lt(a.packet, b.packet)); }
+  WICK_INLINE friend Vec operator<=(Vec a, Vec b) { return of(packets::pcmp_le(a.packet, b.packet)); }
+  WICK_INLINE friend Vec select(Vec mask, Vec a, Vec b) {
+    return of(packets::pselect(mask.packet, a.packet, b.packet));
+  }
 
   /// `a * b + c`.
   WICK_INLINE friend Vec fma(Vec a, Vec b, Vec c) { return of(packets::pmadd(a.packet, b.packet, c.packet)); }
@@ -105,36 +168,6 @@ struct Vec {
   WICK_INLINE friend Vec abs(Vec a) { return of(packets::pabs(a.packet)); }
   WICK_INLINE friend Vec sqrt(Vec a) { return of(packets::psqrt(a.packet)); }
 
-  // f64 serves as a reference, so it takes the C library's functions, which are right to the last digit.
-  WICK_INLINE friend Vec exp(Vec a) {
-    if constexpr (std::is_same_v<T, float>) {
-      // Eigen 3.4 clamps the argument, which would leave exp(-inf) above zero.
-      const Packet underflows = packets::pcmp_lt(a.packet, Vec(-88.7F).packet);
-      return of(packets::pandnot(packets::pexp(a.packet), underflows));
-    } else {
-      return a.map([](T x) { return std::exp(x); });
-    }
-  }
-
-  WICK_INLINE friend Vec log(Vec a) {
-    if constexpr (std::is_same_v<T, float>) {
-      // Eigen takes subnormal numbers for the smallest normal one, so they are scaled up by 2^24 first.
-      const Packet tiny = packets::pcmp_lt(a.packet, Vec(0x1p-126F).packet);
-      const Packet scaled = packets::pselect(tiny, (a * Vec(0x1p24F)).packet, a.packet);
-      return of(packets::plog(scaled)) - of(packets::pand(tiny, Vec(24 * 0.69314718F).packet));
-    } else {
-      return a.map([](T x) { return std::log(x); });
-    }
-  }
-
-  WICK_INLINE friend Vec tanh(Vec a) {
-    if constexpr (std::is_same_v<T, float>) {
-      return of(packets::ptanh(a.packet));
-    } else {
-      return a.map([](T x) { return std::tanh(x); });
-    }
-  }
-
  private:
   static constexpr bool has_masks = std::is_same_v<T, float> && packets::unpacket_traits<Packet>::masked_load_available;
 
@@ -145,11 +178,32 @@ struct Vec {
   /// `value`, or `other` where that is NaN.
   WICK_INLINE static Vec or_nan(Vec value, Vec other) {
     if constexpr (std::is_floating_point_v<T>) {
-      return of(packets::pselect(packets::pcmp_eq(other.packet, other.packet), value.packet, other.packet));
+      return select(other == other, value, other);
     } else {
       return value;
     }
   }
 };
+
+using Floats = Vec<float>;
+
+/// Calls `body(column, count)` for each vector of a row; only the last may be short.
+template <class T, class Body>
+WICK_INLINE void for_each_vector(std::int64_t columns, const Body& body) {
+  constexpr int lanes = Vec<T>::lanes;
+  std::int64_t column = 0;
+  for (; column + lanes <= columns; column += lanes) body(column, lanes);
+  if (column < columns) body(column, columns - column);
+}
+
+/// Calls `body(vectors, column, count)` for strips of four whole vectors, and then of one that may be short.
+template <class T, class Body>
+WICK_INLINE void for_each_strip(std::int64_t columns, const Body& body) {
+  constexpr int lanes = Vec<T>::lanes;
+  constexpr std::integral_constant<int, 4> wide;
+  std::int64_t column = 0;
+  for (; column + wide * lanes <= columns; column += wide * lanes) body(wide, column, lanes);
+  for (; column < columns; column += lanes) body(std::integral_constant<int, 1>{}, column, columns - column);
+}
 
 }  // namespace wick::cpu::WICK_ISA

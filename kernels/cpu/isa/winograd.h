@@ -4,9 +4,8 @@
 
 namespace wick::cpu::WICK_ISA {
 
-using Floats = Vec<float>;
-
-/// The one-dimensional transforms of F(M, 3): of a filter, of M + 2 inputs, and of M + 2 products.
+/// The one-dimensional transforms of F(M, 3): of a filter, of M + 2 inputs, and of M + 2 products. The
+/// adjoints of the first and the last serve the gradient of the filter.
 template <int M>
 struct Winograd;
 
@@ -32,6 +31,20 @@ struct Winograd<2> {
   WICK_INLINE static void output(const Floats* m, Floats* y) {
     y[0] = m[0] + m[1] + m[2];
     y[1] = m[1] - m[2] + m[3];
+  }
+
+  WICK_INLINE static void output_adjoint(const Floats* y, Floats* m) {
+    m[0] = y[0];
+    m[1] = y[0] + y[1];
+    m[2] = y[0] - y[1];
+    m[3] = y[1];
+  }
+
+  WICK_INLINE static void filter_adjoint(const Floats* u, Floats* g) {
+    const Floats even = (u[1] + u[2]) * Floats(0.5F);
+    g[0] = u[0] + even;
+    g[1] = (u[1] - u[2]) * Floats(0.5F);
+    g[2] = even + u[3];
   }
 };
 
@@ -72,6 +85,27 @@ struct Winograd<4> {
     y[2] = fma(Floats(4), even2, even1);
     y[3] = fma(Floats(8), odd2, odd1) + m[5];
   }
+
+  WICK_INLINE static void output_adjoint(const Floats* y, Floats* m) {
+    const Floats even1 = y[0] + y[2];
+    const Floats odd1 = y[1] + y[3];
+    const Floats even2 = fma(Floats(4), y[2], y[0]);
+    const Floats odd2 = fma(Floats(4), y[3], y[1]);
+    m[0] = y[0];
+    m[1] = even1 + odd1;
+    m[2] = even1 - odd1;
+    m[3] = fma(Floats(2), odd2, even2);
+    m[4] = fma(Floats(-2), odd2, even2);
+    m[5] = y[3];
+  }
+
+  WICK_INLINE static void filter_adjoint(const Floats* u, Floats* g) {
+    const Floats even1 = (u[1] + u[2]) * Floats(-1.0F / 6);
+    const Floats even2 = u[3] + u[4];
+    g[0] = fma(Floats(0.25F), u[0], fma(Floats(1.0F / 24), even2, even1));
+    g[1] = fma(Floats(1.0F / 12), u[3] - u[4], (u[2] - u[1]) * Floats(1.0F / 6));
+    g[2] = fma(Floats(1.0F / 6), even2, even1) + u[5];
+  }
 };
 
 /// Applies `Transform`, from `In` values to `Out`, down the columns of `load(y, x)` and then along the rows, and hands
@@ -99,34 +133,51 @@ WICK_INLINE void transform_tile(const Load& load, const Store& store) {
 }
 
 template <int M>
-[[gnu::flatten]] void winograd_weights(const float* taps, std::int64_t count, float* out, std::int64_t position_pitch) {
-  for (std::int64_t i = 0; i < count; i += Floats::lanes) {
-    transform_tile<3, M + 2, Winograd<M>::filter>(
-        [&](int y, int x) WICK_INLINED { return Floats::load(taps + (y * 3 + x) * count + i); },
-        [&](int y, int x, Floats value) WICK_INLINED { value.store(out + (y * (M + 2) + x) * position_pitch + i); });
-  }
-}
-
-template <int M>
-[[gnu::flatten]] void winograd_input(const Taps<float>& taps, std::int64_t tiles, std::int64_t channels,
-                                     const WinogradTiles& out) {
-  constexpr int size = M + 2;
-  const std::int64_t position_pitch = out.position_pitch;
-  for (std::int64_t tile = 0; tile < tiles; ++tile) {
-    const float* pixels[size * size];
-    for (int tap = 0; tap < size * size; ++tap) pixels[tap] = taps.pixels[tap * taps.tap_pitch + tile];
-    const auto transform = [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
-      float* position = out.data + tile * out.tile_pitch + channel;
-      transform_tile<size, size, Winograd<M>::input>(
-          [&](int y, int x) WICK_INLINED { return Floats::load(pixels[y * size + x] + channel, count); },
+[[gnu::flatten]] void winograd_weights(const float* const* shared_taps, std::int64_t pitch,
+                                       const OutputBlock<float>& shared, std::int64_t position_pitch) {
+  const OutputBlock<float> out = shared;  // the stores below could alias the originals
+  const float* taps[9];
+  std::memcpy(taps, shared_taps, sizeof taps);
+  for (std::int64_t row = 0; row < out.rows; ++row) {
+    for (std::int64_t column = 0; column < out.columns; column += Floats::lanes) {
+      float* position = out.data + row * out.pitch + column;
+      transform_tile<3, M + 2, Winograd<M>::filter>(
+          [&](int y, int x) WICK_INLINED { return Floats::load(taps[y * 3 + x] + row * pitch + column); },
           [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
             value.store(position);
             position += position_pitch;
           });
-    };
-    std::int64_t channel = 0;
-    for (; channel + Floats::lanes <= channels; channel += Floats::lanes) transform(channel, Floats::lanes);
-    if (channel < channels) transform(channel, channels - channel);
+    }
+  }
+}
+
+template <int M>
+[[gnu::flatten]] void winograd_weight_gradient(const float* sums, std::int64_t position_pitch, std::int64_t count,
+                                               float* taps) {
+  for (std::int64_t i = 0; i < count; i += Floats::lanes) {
+    transform_tile<M + 2, 3, Winograd<M>::filter_adjoint>(
+        [&](int y, int x) WICK_INLINED { return Floats::load(sums + (y * (M + 2) + x) * position_pitch + i); },
+        [&](int y, int x, Floats value) WICK_INLINED { value.store(taps + (y * 3 + x) * count + i, count - i); });
+  }
+}
+
+/// Transforms tiles of `In` by `In` pixels.
+template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Source>
+[[gnu::flatten]] void winograd_pixels(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels,
+                                      const WinogradTiles& out) {
+  const std::int64_t position_pitch = out.position_pitch;
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
+    const Source* pixels[In * In];
+    for (int tap = 0; tap < In * In; ++tap) pixels[tap] = taps.pixels[tap * taps.tap_pitch + tile] + taps.offset;
+    for_each_vector<float>(channels, [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
+      float* position = out.data + tile * out.tile_pitch + channel;
+      transform_tile<In, Out, Transform>([&](int y, int x)
+                                             WICK_INLINED { return Floats::load(pixels[y * In + x] + channel, count); },
+                                         [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
+                                           value.store(position);
+                                           position += position_pitch;
+                                         });
+    });
   }
 }
 
@@ -136,6 +187,7 @@ template <int M>
   const OutputBlock<float> block = out.first_row;
   const std::int64_t position_pitch = products.position_pitch;
   const std::int64_t image_width = out.image_width;
+  const std::int64_t line_pitch = out.line_pitch;
   for (std::int64_t left = 0; left < block.rows; left += M) {
     const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
                                std::int64_t width) WICK_INLINED {
@@ -144,8 +196,8 @@ template <int M>
       transform_tile<size, M, Winograd<M>::output>(
           [&](int y, int x) WICK_INLINED { return Floats::load(tile + (y * size + x) * position_pitch); },
           [&](int y, int x, Floats value) WICK_INLINED {
-            const std::int64_t pixel = y * image_width + left + x;
-            if (y < height && x < width) finish.store(value, pixel, block.data + pixel * block.pitch + channel);
+            float* const pixel = block.data + y * line_pitch + (left + x) * block.pitch + channel;
+            if (y < height && x < width) finish.store(value, y * image_width + left + x, pixel);
           });
     };
     std::int64_t channel = 0;
@@ -159,9 +211,15 @@ template <int M>
   }
 }
 
+template <int M, class Source>
+constexpr WinogradReaders<Source> winograd_readers() {
+  return {winograd_pixels<M + 2, M + 2, Winograd<M>::input, Source>,
+          winograd_pixels<M, M + 2, Winograd<M>::output_adjoint, Source>};
+}
+
 template <int M>
 constexpr WinogradTransforms winograd_transforms() {
-  return {winograd_weights<M>, winograd_input<M>, winograd_output<M>};
+  return {winograd_weights<M>, winograd_readers<M, float>(), winograd_output<M>, winograd_weight_gradient<M>};
 }
 
 }  // namespace wick::cpu::WICK_ISA

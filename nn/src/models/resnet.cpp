@@ -1,10 +1,9 @@
-#include <wick/grad_mode.h>
 #include <wick/internal/check.h>
+#include <wick/nn/init.h>
 #include <wick/nn/models/resnet.h>
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 namespace wick::nn {
 namespace {
@@ -38,8 +37,7 @@ constexpr std::array kVariants{
 Conv2d convolution(std::int64_t in, std::int64_t out, std::int64_t kernel, std::int64_t stride,
                    std::int64_t groups = 1) {
   Conv2d layer(in, out, kernel, {.stride = stride, .padding = kernel / 2, .groups = groups, .bias = false});
-  const NoGrad no_grad;
-  normal_(layer.weight, 0, std::sqrt(2 / static_cast<double>(out * kernel * kernel)));
+  init::kaiming_normal_(layer.weight, {.mode = init::FanMode::fan_out});
   return layer;
 }
 
@@ -63,7 +61,8 @@ class ResidualBlock : public ModuleBase<ResidualBlock> {
   Tensor forward(const Tensor& x) {
     const Tensor shortcut = shortcut_ ? shortcut_->apply(x) : x;
     Tensor y = x;
-    for (Unit& unit : path_) y = relu_(&unit == &path_.back() ? unit.apply(y) + shortcut : unit.apply(y));
+    for (Unit& unit : path_)
+      y = activation_(&unit == &path_.back() ? Tensor(unit.apply(y) += shortcut) : unit.apply(y));
     return y;
   }
 
@@ -76,7 +75,7 @@ class ResidualBlock : public ModuleBase<ResidualBlock> {
                                                            {"shortcut.convolution", "shortcut.normalization"}}};
     const auto& keys = keys_ == Keys::torchvision ? torchvision : transformers;
     for (std::size_t i = 0; i < path_.size(); ++i) path_[i].show(members, keys[i]);
-    members.child("relu", relu_);
+    members.child("relu", activation_);
     if (shortcut_) shortcut_->show(members, keys.back());
   }
 
@@ -105,7 +104,7 @@ class ResidualBlock : public ModuleBase<ResidualBlock> {
   Keys keys_;
   std::vector<Unit> path_;
   std::optional<Unit> shortcut_;
-  ReLU relu_;
+  ReLU activation_{true};
 };
 
 const ResNetConfig& checked(const ResNetConfig& config) {
@@ -153,7 +152,7 @@ ResNet::ResNet(const ResNetConfig& config)
       bn1(config.stem_width),
       stages(config.depths.size()),
       fc(config.widths.back(), config.num_classes),
-      keys_(config.keys) {
+      config_(config) {
   std::int64_t channels = config.stem_width;
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {
     for (std::int64_t block = 0; block < config.depths[stage]; ++block) {
@@ -173,8 +172,15 @@ Tensor ResNet::forward(const Tensor& images) {
   return fc(avgpool(x).flatten(1));
 }
 
+ResNetConfig ResNet::config() const {
+  ResNetConfig config = config_;
+  config.in_channels = conv1.weight.size(1);
+  config.num_classes = fc.weight.size(0);
+  return config;
+}
+
 void ResNet::members(Members& members) {
-  const bool plain = keys_ == Keys::torchvision;
+  const bool plain = config_.keys == Keys::torchvision;
   members.child(plain ? "conv1" : "resnet.embedder.embedder.convolution", conv1);
   members.child(plain ? "bn1" : "resnet.embedder.embedder.normalization", bn1);
   members.child(plain ? "relu" : "resnet.embedder.embedder.activation", relu);

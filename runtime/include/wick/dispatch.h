@@ -7,7 +7,7 @@
 
 namespace wick {
 
-/// Runs an op: through this thread's modes, innermost first, and then on its device.
+/// Runs an op: through autocast, gradient recording and this thread's modes, innermost first, and then on its device.
 WICK_API OpOutputs dispatch(const OpCall& call);
 
 /// `dispatch` for an op with one output.
@@ -17,7 +17,7 @@ WICK_API Tensor call_op(const Op& op, std::initializer_list<Tensor> inputs, cons
 WICK_API void call_op_into(const Tensor& destination, const Op& op, std::initializer_list<Tensor> inputs,
                            const std::any& attributes = {});
 
-/// The specs of a call's outputs; for an in-place call, the destination's, once it is known to fit.
+/// The specs of a call's outputs; for an in-place call, the destinations', once they are known to fit.
 WICK_API OutputSpecs infer_outputs(const OpCall& call);
 
 /// Sees every op that its thread runs from its construction to its destruction. Modes end in reverse order, as local

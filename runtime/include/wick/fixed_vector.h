@@ -59,8 +59,11 @@ class FixedVector {
     items_[--size_] = T{};
   }
 
-  /// Unused slots always hold `T{}`, so comparing them too is harmless.
-  bool operator==(const FixedVector&) const = default;
+  bool operator==(const FixedVector& other) const {
+    bool equal = size_ == other.size_;
+    for (std::size_t i = 0; equal && i < size_; ++i) equal = items_[i] == other.items_[i];
+    return equal;
+  }
 
  private:
   std::size_t size_ = 0;

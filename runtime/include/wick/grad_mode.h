@@ -4,19 +4,25 @@
 
 namespace wick {
 
-/// False inside `NoGrad` and `InferenceMode` on this thread.
+/// Whether this thread's ops record what a backward pass needs.
 WICK_API bool is_grad_enabled();
 
-/// A scope that wants no gradients. Only inside one may an op overwrite a trainable parameter.
-class WICK_API NoGrad {
+/// Turns gradient recording on or off for a scope.
+class WICK_API GradMode {
  public:
-  NoGrad();
-  ~NoGrad();
-  NoGrad(const NoGrad&) = delete;
-  NoGrad& operator=(const NoGrad&) = delete;
+  explicit GradMode(bool enabled);
+  ~GradMode();
+  GradMode(const GradMode&) = delete;
+  GradMode& operator=(const GradMode&) = delete;
 
  private:
   bool was_enabled_;
+};
+
+/// A scope that wants no gradients. Only inside one may an op overwrite a trainable parameter.
+class WICK_API NoGrad : GradMode {
+ public:
+  NoGrad() : GradMode(false) {}
 };
 
 /// The scope in which to run a model for its results alone.

@@ -37,6 +37,9 @@ struct KernelRequest {
   /// The `threads` of every context in which the kernel will run.
   int threads = 1;
 
+  /// Whether the inputs are weights in training, which change before anything packed from them could serve again.
+  bool training = false;
+
   template <class T>
   const T& attributes_as() const {
     return std::any_cast<const T&>(attributes);
@@ -73,6 +76,19 @@ class WICK_API Kernel {
   virtual std::string algorithm() const { return {}; }
 };
 
+/// A pointwise op on `count` contiguous elements of f32 or f64 in the CPU's memory.
+struct SmallCall {
+  struct Input {
+    const void* data;
+    bool is_scalar;  ///< whether one value stands for all
+  };
+
+  DType dtype;
+  std::int64_t count;
+  std::span<const Input> inputs;
+  void* output;
+};
+
 /// A back end's implementation of one op.
 struct KernelEntry {
   /// Chooses the algorithm and packs constants. Returns null for a dtype that it does not cover.
@@ -80,6 +96,10 @@ struct KernelEntry {
 
   /// Whether `prepare` would take the request's epilogue. If null, none is offered.
   bool (*accepts_epilogue)(const KernelRequest&) = nullptr;
+
+  /// A shortcut for pointwise calls so small that preparing a kernel would cost more than running it. Only for an op
+  /// that accepts any operands of one floating dtype, and returns that dtype.
+  void (*run_small)(const SmallCall&) = nullptr;
 };
 
 }  // namespace wick

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <wick/ops/activation.h>
+#include <wick/ops/attention.h>
 #include <wick/ops/convolution.h>
 #include <wick/ops/factories.h>
+#include <wick/ops/indexing.h>
+#include <wick/ops/interpolate.h>
 #include <wick/ops/join.h>
+#include <wick/ops/logic.h>
+#include <wick/ops/math.h>
 #include <wick/ops/matmul.h>
 #include <wick/ops/normalization.h>
 #include <wick/ops/pointwise.h>
 #include <wick/ops/pooling.h>
 #include <wick/ops/random.h>
+#include <wick/ops/rearrange.h>
 #include <wick/ops/reduction.h>
+#include <wick/ops/sorting.h>

@@ -15,6 +15,18 @@ WICK_API int usable_cores();
 WICK_API int get_num_threads();
 WICK_API void set_num_threads(int threads);
 
+/// Overrides `get_num_threads()` on this thread for a scope.
+class WICK_API ThreadCount {
+ public:
+  explicit ThreadCount(int threads);
+  ~ThreadCount();
+  ThreadCount(const ThreadCount&) = delete;
+  ThreadCount& operator=(const ThreadCount&) = delete;
+
+ private:
+  int outer_;
+};
+
 namespace detail {
 using TaskFunction = void (*)(const void* body, std::int64_t task, int worker);
 WICK_API void run_tasks(int threads, std::int64_t tasks, TaskFunction function, const void* body);

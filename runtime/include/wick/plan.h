@@ -40,7 +40,7 @@ class WICK_API Plan {
   /// Whether every tensor that the trace read, such as a weight, still has the value it had.
   bool is_current() const;
 
-  /// Whether the plan was built for these inputs' structure and layouts and for the current number of threads.
+  /// Whether the plan was built for these inputs' structure and layouts and for the current threads and autocast.
   bool matches(const TensorTree& inputs) const;
 
   /// Replays the plan into new tensors.

@@ -21,6 +21,7 @@ class WICK_API Storage {
   enum class Sharing { exclusive, shared_with_outside };
 
   struct Placeholder {};
+  struct Uninitialised {};
 
   /// Allocates uninitialised memory; on `meta`, none.
   Storage(std::int64_t bytes, Device device);
@@ -30,6 +31,9 @@ class WICK_API Storage {
 
   /// Wraps existing memory, which `owner` keeps alive.
   Storage(void* data, std::int64_t bytes, Device device, std::shared_ptr<void> owner, Sharing sharing);
+
+  /// Wraps CPU memory that has no contents yet and outlives the storage.
+  Storage(Uninitialised, std::byte* data, std::int64_t bytes);
 
   ~Storage();
   Storage(const Storage&) = delete;
@@ -61,6 +65,9 @@ class WICK_API Storage {
   /// Returns what `make` built under `key` from the current contents, such as packed weights, building it once.
   std::shared_ptr<Storage> derived(std::span<const std::int64_t> key,
                                    const std::function<std::shared_ptr<Storage>()>& make);
+
+  /// Frees what was built from contents that have since changed.
+  void drop_outdated_derived();
 
  private:
   struct DerivedCache;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <wick/hook_handle.h>
 #include <wick/layout.h>
 #include <wick/scalar.h>
 
 #include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <iosfwd>
 #include <limits>
 #include <memory>
 #include <span>
@@ -11,10 +15,25 @@
 
 namespace wick {
 
+class Index;
+class Operand;
 class Storage;
 class Tensor;
 
+/// Sees a tensor's gradient during a backward pass, and returns its replacement or an undefined tensor.
+using GradientHook = std::function<Tensor(const Tensor&)>;
+
+struct BackwardOptions {
+  /// Keeps the saved tensors, so that another pass can follow.
+  bool retain_graph = false;
+
+  /// Records the pass itself, so that the gradients can be differentiated. This retains the graph too.
+  bool create_graph = false;
+};
+
 namespace detail {
+
+struct TensorImpl;
 
 /// Holds a storage open for raw writes.
 class WICK_API RawWrite {
@@ -87,9 +106,33 @@ class WICK_API Tensor {
   /// Equal for two handles exactly when they are the same tensor.
   const void* identity() const { return impl_.get(); }
 
-  /// Whether this, or the tensor that it views, is a trainable parameter.
+  /// Whether this is a trainable leaf, or was computed from one while gradients were recorded.
   bool requires_grad() const;
+
+  /// Makes a leaf trainable, or freezes it.
   const Tensor& requires_grad_(bool value = true) const;
+
+  /// Whether no recorded op made this tensor.
+  bool is_leaf() const;
+
+  /// The same memory without a history.
+  Tensor detach() const;
+
+  /// Adds this tensor's gradients to the `grad()` of the leaves that it depends on. Unless it has one element,
+  /// `gradient` must weigh its elements.
+  void backward(const BackwardOptions& options = {}) const;
+  void backward(const Tensor& gradient, const BackwardOptions& options = {}) const;
+
+  /// The sum of the gradients that backward passes have left on a leaf; undefined if there is none.
+  Tensor grad() const;
+
+  /// An undefined tensor removes the gradient.
+  void set_grad(const Tensor& gradient) const;
+
+  /// Has a tensor that is no leaf keep its `grad()` too.
+  void retain_grad() const;
+
+  HookHandle register_hook(GradientHook hook) const;
 
   /// The elements of a contiguous CPU tensor of `T`; any other tensor is refused.
   template <class T>
@@ -140,37 +183,61 @@ class WICK_API Tensor {
   /// Like `view`, but a copy is writable.
   Tensor reshape(const Shape& shape) const;
   Tensor flatten(std::int64_t start_dim = 0, std::int64_t end_dim = -1) const;
+  Tensor unflatten(std::int64_t dim, const Shape& sizes) const;
+  Tensor squeeze() const;
   Tensor squeeze(std::int64_t dim) const;
   Tensor unsqueeze(std::int64_t dim) const;
   Tensor permute(const Shape& dims) const;
   Tensor transpose(std::int64_t dim0, std::int64_t dim1) const;
+  Tensor t() const { return transpose(0, -1); }
+  Tensor movedim(std::int64_t source, std::int64_t destination) const;
   Tensor expand(const Shape& shape) const;
+  Tensor expand_as(const Tensor& other) const { return expand(other.shape()); }
+
+  /// The elements at `(i, i + offset)` of two dimensions, which make way for a new last one.
+  Tensor diagonal(std::int64_t offset = 0, std::int64_t dim1 = 0, std::int64_t dim2 = 1) const;
 
   /// Python's `[start:end:step]` along `dim`.
   Tensor slice(std::int64_t dim, std::int64_t start = 0, std::int64_t end = std::numeric_limits<std::int64_t>::max(),
                std::int64_t step = 1) const;
 
+  /// `length` entries of `dim` from `start` on, all of which must exist.
+  Tensor narrow(std::int64_t dim, std::int64_t start, std::int64_t length) const;
+
   /// Entry `index` of `dim`, without that dimension.
   Tensor select(std::int64_t dim, std::int64_t index) const;
   Tensor operator[](std::int64_t index) const { return select(0, index); }
+
+  /// Python's `x[...]`, with the indices of <wick/ops/indexing.h>: a view, unless one of them is a tensor.
+  Tensor index(std::initializer_list<Index> indices) const;
+
+  /// A copy of the entries that a bool mask or integer indices select.
+  Tensor operator[](const Tensor& indices) const;
+
+  /// Python's `x[...] = values`, or with `accumulate` an addition that counts repeated indices each time.
+  const Tensor& index_put_(std::initializer_list<Index> indices, const Operand& values, bool accumulate = false) const;
 
   /// Overwrites the elements with `source`, broadcast and converted.
   const Tensor& copy_(const Tensor& source) const;
   const Tensor& fill_(Scalar value) const;
   const Tensor& zero_() const { return fill_(0); }
 
-  /// Makes every handle to this tensor refer to `source`'s memory, layout, dtype and device.
+  /// Makes every handle to this leaf refer to `source`'s memory, layout, dtype and device. Its gradient follows.
   void set_data(const Tensor& source) const;
 
  private:
   friend class detail::RawWrite;
-  struct Impl;
+  friend struct detail::TensorImpl;
 
-  Impl& impl() const;
+  detail::TensorImpl& impl() const;
   const void* checked_data(DType expected) const;
   const Tensor& only_element() const;
 
-  std::shared_ptr<Impl> impl_;
+  std::shared_ptr<detail::TensorImpl> impl_;
 };
+
+/// The elements as PyTorch prints them, with the middle of a large tensor left out.
+WICK_API std::string to_string(const Tensor& tensor);
+WICK_API std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 }  // namespace wick

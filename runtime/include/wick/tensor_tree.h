@@ -2,6 +2,7 @@
 
 #include <wick/tensor.h>
 
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,6 +32,14 @@ class WICK_API TensorTree {
 
   const TensorTree& operator[](std::size_t index) const;
   const TensorTree& at(std::string_view name) const;
+
+  /// The first `Count` children, which are tensors: `const auto [images, labels] = batch.unpack<2>();`.
+  template <std::size_t Count>
+  std::array<Tensor, Count> unpack() const {
+    std::array<Tensor, Count> tensors;
+    for (std::size_t i = 0; i < Count; ++i) tensors[i] = (*this)[i].tensor();
+    return tensors;
+  }
 
   /// All tensors, depth first.
   std::vector<Tensor> leaves() const;

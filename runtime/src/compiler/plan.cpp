@@ -1,3 +1,4 @@
+#include <wick/autocast.h>
 #include <wick/internal/check.h>
 #include <wick/parallel.h>
 #include <wick/plan.h>
@@ -51,6 +52,7 @@ bool fits(const Tensor& tensor, const std::optional<TensorSpec>& spec) {
 
 struct Plan::State {
   int threads = get_num_threads();
+  AutocastState autocast = autocast_state();
   TensorTree input_structure;
   TensorTree output_structure;
   std::vector<std::optional<TensorSpec>> input_specs;
@@ -126,8 +128,8 @@ bool Plan::is_current() const {
 }
 
 bool Plan::matches(const TensorTree& inputs) const {
-  return state_->threads == get_num_threads() && inputs.same_structure(state_->input_structure) &&
-         state_->inputs_fit(inputs.leaves());
+  return state_->threads == get_num_threads() && state_->autocast == autocast_state() &&
+         inputs.same_structure(state_->input_structure) && state_->inputs_fit(inputs.leaves());
 }
 
 TensorTree Plan::run(const TensorTree& inputs) const {

@@ -1,6 +1,7 @@
 #include "trace.h"
 
 #include <wick/dispatch.h>
+#include <wick/grad_mode.h>
 #include <wick/internal/check.h>
 
 #include <algorithm>
@@ -60,7 +61,7 @@ class Tracer final : public Mode {
     if (call.op.random) give_up(fmt::format("it draws random numbers ({})", call.op.name));
     const OutputSpecs specs = infer_outputs(call);
     if (call.op.decompose != nullptr && !has_kernel(call, specs)) return decompose(call);
-    if (call.destination != nullptr) check_writable(*call.destination);
+    for (const Tensor& destination : call.destinations) check_writable(destination);
     return needs_recording(call) ? record(call, specs) : fold(call);
   }
 
@@ -108,7 +109,7 @@ class Tracer final : public Mode {
   }
 
   bool needs_recording(const OpCall& call) {
-    if (call.destination != nullptr && find(*call.destination) != nullptr) return true;
+    if (call.in_place() && find(call.destinations[0]) != nullptr) return true;
     return std::any_of(call.inputs.begin(), call.inputs.end(), [&](const Tensor& input) {
       const Binding* binding = input.defined() ? find(input) : nullptr;
       return binding != nullptr && is_traced(*binding);
@@ -116,7 +117,7 @@ class Tracer final : public Mode {
   }
 
   OpOutputs fold(const OpCall& call) {
-    if (call.destination != nullptr && !call.destination->has_data()) return record(call, infer_outputs(call));
+    if (call.in_place() && !call.destinations[0].has_data()) return record(call, infer_outputs(call));
     for (const Tensor& input : call.inputs) {
       if (input.defined()) depend_on(input);
     }
@@ -128,7 +129,7 @@ class Tracer final : public Mode {
     for (const Tensor& input : call.inputs) node.inputs.push_back(input.defined() ? read(input) : Value{});
     OpOutputs outputs;
     for (const TensorSpec& spec : specs) {
-      outputs.push_back(call.destination != nullptr ? *call.destination : Tensor::placeholder(spec));
+      outputs.push_back(call.in_place() ? call.destinations[outputs.size()] : Tensor::placeholder(spec));
       node.outputs.push_back(write(outputs.back()));
     }
     if (call.op.flops != nullptr) node.flops = call.op.flops(call, outputs);
@@ -204,6 +205,7 @@ void record_call(Tracer& tracer, Graph& graph, const TensorFunction& function, c
 Trace trace(const TensorFunction& function, const TensorTree& example) {
   Trace result;
   try {
+    const NoGrad no_grad;
     Tracer tracer(result);
     record_call(tracer, result.graph, function, example);
     tracer.check_nothing_escaped();

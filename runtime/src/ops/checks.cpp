@@ -41,10 +41,38 @@ DType common_floating_dtype(const OpCall& call) {
   return dtype;
 }
 
-void check_bias(std::string_view op, const Tensor& bias, const Tensor& weight) {
+void check_bias(std::string_view op, const Tensor& bias, const Tensor& weight, std::int64_t channels) {
   if (!bias.defined()) return;
-  check(bias.shape() == Shape{weight.size(0)}, "{}: the bias has shape {} but the weight {} needs [{}]", op,
-        bias.shape(), weight.shape(), weight.size(0));
+  check(bias.shape() == Shape{channels}, "{}: the bias has shape {} but the weight {} needs [{}]", op, bias.shape(),
+        weight.shape(), channels);
+}
+
+void check_parameter_dtype(std::string_view op, const Tensor& x, const Tensor& parameter) {
+  check(is_floating_point(parameter.dtype()) && (x.dtype() == DType::f64) == (parameter.dtype() == DType::f64),
+        "{}: the input is {} but a parameter or statistic is {}; convert one with to()", op, x.dtype(),
+        parameter.dtype());
+}
+
+void check_window(std::string_view op, const Window& window) {
+  check(within(window.kernel, 1) && within(window.stride, 1) && within(window.dilation, 1) && within(window.padding, 0),
+        "{}: kernel size {}, stride {} and dilation {} must be from 1, and padding {} from 0, to {}", op, window.kernel,
+        window.stride, window.dilation, window.padding, kMaxWindowValue);
+}
+
+Tensor empty_result(const OpCall& call, const TensorSpec& spec) {
+  const bool has_data =
+      std::all_of(call.inputs.begin(), call.inputs.end(), [](const Tensor& input) { return input.has_data(); });
+  return has_data ? Tensor(spec) : Tensor::placeholder(spec);
+}
+
+Tensor per_channel(const Tensor& values, const Tensor& x) {
+  Shape shape = Shape::filled(x.shape().size(), 1);
+  shape[1] = x.size(1);
+  return values.view(shape);
+}
+
+void check_sequences(std::string_view op, const Tensor& x) {
+  check(x.dim() == 2 || x.dim() == 3, "{}: the input has shape {}, but must be [N, C, L] or [C, L]", op, x.shape());
 }
 
 void check_images(std::string_view op, const Tensor& x) {
@@ -54,9 +82,7 @@ void check_images(std::string_view op, const Tensor& x) {
 
 TensorSpec windowed_output(const OpCall& call, const Window& window, std::int64_t channels, bool ceil_mode) {
   const std::string_view op = call.op.name;
-  check(within(window.kernel, 1) && within(window.stride, 1) && within(window.dilation, 1) && within(window.padding, 0),
-        "{}: kernel size {}, stride {} and dilation {} must be from 1, and padding {} from 0, to {}", op, window.kernel,
-        window.stride, window.dilation, window.padding, kMaxWindowValue);
+  check_window(op, window);
   const Shape& x = call.inputs[0].shape();
   const Size2 output{positions(x[2], window, &Size2::h, ceil_mode), positions(x[3], window, &Size2::w, ceil_mode)};
   check(output.h > 0 && output.w > 0,

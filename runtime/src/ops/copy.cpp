@@ -1,7 +1,11 @@
 #include "copy.h"
 
-#include <wick/dispatch.h>
+#include <wick/backward.h>
 #include <wick/internal/check.h>
+
+#include <cstring>
+
+#include "../tensor_impl.h"
 
 namespace wick {
 
@@ -13,21 +17,24 @@ constinit const Op kCopy{
             "copy: a meta tensor has no data to copy to {}", target.device);
       return {target};
     },
+    .gradient = [](Backward& b) { b.set(0, b.grad()); },
     .pointwise = true,
 };
 
 Tensor scalar_tensor(Scalar value, DType dtype) {
-  Tensor scalar(TensorSpec{.dtype = dtype, .device = Device::cpu(), .shape = {}, .strides = {}});
+  std::shared_ptr<Storage> storage = new_storage(size_of(dtype), Device::cpu());
+  const auto store = [&](auto number) { std::memcpy(storage->data(), &number, sizeof number); };
   if (dtype == DType::f64) {
-    scalar.mutable_data<double>()[0] = value.as<double>();
+    store(value.as<double>());
   } else if (dtype == DType::f32) {
-    scalar.mutable_data<float>()[0] = value.as<float>();
+    store(value.as<float>());
   } else if (dtype == DType::i64) {
-    scalar.mutable_data<std::int64_t>()[0] = value.as<std::int64_t>();
+    store(value.as<std::int64_t>());
   } else {
-    scalar.mutable_data<bool>()[0] = value.as<bool>();
+    store(value.as<bool>());
   }
-  return scalar;
+  storage->mark_written();
+  return TensorImpl::make(std::move(storage), {.dtype = dtype, .device = Device::cpu(), .shape = {}, .strides = {}});
 }
 
 Tensor Tensor::to(Device device, DType dtype, MemoryFormat format) const {

@@ -30,7 +30,18 @@ Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
 }
 
 Tensor empty_like(const Tensor& other) { return Tensor(other.spec().packed()); }
-Tensor zeros_like(const Tensor& other) { return empty_like(other).zero_(); }
+
+Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
+  Tensor result = zeros({rows, columns < 0 ? rows : columns}, options);
+  result.diagonal().fill_(1);
+  return result;
+}
+
+Tensor linspace(double start, double end, std::int64_t steps, const TensorOptions& options) {
+  const Tensor values = sequence(start, steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0, steps);
+  if (steps > 1) values[-1].fill_(end);
+  return values.to(options.device, options.dtype.value_or(DType::f32));
+}
 
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {
   const long double steps = std::ceil((end.as<long double>() - start.as<long double>()) / step.as<long double>());

@@ -1,6 +1,8 @@
-#include <wick/dispatch.h>
+#include <wick/backward.h>
 #include <wick/internal/check.h>
 #include <wick/ops/matmul.h>
+#include <wick/ops/pointwise.h>
+#include <wick/ops/reduction.h>
 
 #include "checks.h"
 
@@ -18,7 +20,7 @@ OutputSpecs infer_linear(const OpCall& call) {
   check(weight.dim() == 2, "linear: the weight has shape {}, but must be [out, in]", weight.shape());
   check(x.dim() > 0 && x.size(-1) == weight.size(1), "linear: input has shape {} but the weight {} expects {} features",
         x.shape(), weight.shape(), weight.size(1));
-  check_bias("linear", call.inputs[2], weight);
+  check_bias("linear", call.inputs[2], weight, weight.size(0));
   Shape shape = x.shape();
   shape.back() = weight.size(0);
   return {TensorSpec::contiguous(shape, common_floating_dtype(call), common_device(call))};
@@ -32,15 +34,66 @@ OutputSpecs infer_bmm(const OpCall& call) {
   return {TensorSpec::contiguous({a[0], a[1], b[2]}, common_floating_dtype(call), common_device(call))};
 }
 
-constinit const Op kLinear{.name = "linear", .infer = infer_linear, .flops = product_flops};
-constinit const Op kBmm{.name = "bmm", .infer = infer_bmm, .flops = product_flops};
+/// [..., features] as a matrix.
+Tensor as_rows(const Tensor& x) { return x.dim() == 2 ? x : x.dim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
 
-Shape batch_shape(const Tensor& x) { return Shape(std::span(x.shape().data(), x.shape().size() - 2)); }
+/// `grad.T @ x`, for matrices `x` and `grad`: a product over all their rows, which neither has contiguous.
+constinit const Op kWeightGradient{
+    .name = "linear_weight_gradient",
+    .infer = [](const OpCall& call) -> OutputSpecs {
+      const Shape shape{call.inputs[1].size(1), call.inputs[0].size(1)};
+      return {TensorSpec::contiguous(shape, common_floating_dtype(call), common_device(call))};
+    },
+    .gradient =
+        [](Backward& b) {
+          if (b.needs(0)) b.set(0, matmul(b.input(1), b.grad()));
+          if (b.needs(1)) b.set(1, linear(b.input(0), b.grad()));
+        },
+    .keeps = {.factors = {0, 1}},
+    .flops =
+        [](const OpCall& call, const OpOutputs& outputs) {
+          return 2.0 * static_cast<double>(outputs[0].numel()) * static_cast<double>(call.inputs[0].size(0));
+        },
+};
 
-Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
-  batch.push_back(rows);
-  batch.push_back(columns);
-  return batch;
+constinit const Op kLinear{
+    .name = "linear",
+    .infer = infer_linear,
+    .gradient =
+        [](Backward& b) {
+          b.set(2, b.grad());
+          if (b.needs(1)) b.set(1, call_op(kWeightGradient, {as_rows(b.input(0)), as_rows(b.grad())}));
+          if (b.needs(0)) b.set(0, matmul(b.grad(), b.input(1)));
+        },
+    .keeps = {.factors = {0, 1}},
+    .flops = product_flops,
+    .autocast = Precision::reduced,
+};
+
+constinit const Op kBmm{
+    .name = "bmm",
+    .infer = infer_bmm,
+    .gradient =
+        [](Backward& b) {
+          if (b.needs(0)) b.set(0, bmm(b.grad(), b.input(1).transpose(1, 2)));
+          if (b.needs(1)) b.set(1, bmm(b.input(0).transpose(1, 2), b.grad()));
+        },
+    .keeps = {.factors = {0, 1}},
+    .flops = product_flops,
+    .autocast = Precision::reduced,
+};
+
+void check_ranks(std::string_view op, const Tensor& a, const Tensor& b, std::int64_t rank) {
+  check(a.dim() == rank && b.dim() == rank, "{}: needs two {}, not shapes {} and {}", op,
+        rank == 1 ? "vectors" : "matrices", a.shape(), b.shape());
+}
+
+Tensor add_to_product(std::string_view op, const Tensor& addend, const Tensor& product, double beta, double alpha) {
+  check(broadcast_shapes(op, product.shape(), addend.shape()) == product.shape(),
+        "{}: a tensor of shape {} cannot be added to a product of shape {}", op, addend.shape(), product.shape());
+  if (beta == 0) return alpha == 1 ? product : product * alpha;
+  const Tensor scaled = (beta == 1 ? addend : addend * beta).to(product.dtype());
+  return alpha == 1 ? product + scaled : addcmul(scaled, product, alpha);
 }
 
 /// `x` broadcast to `batch`, as [matrices, rows, columns].
@@ -62,6 +115,30 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.dim() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);
   const Shape batch = broadcast_shapes("matmul", batch_shape(a), batch_shape(b));
   return bmm(as_matrices(a, batch), as_matrices(b, batch)).view(with_matrix(batch, a.size(-2), b.size(-1)));
+}
+
+Tensor mm(const Tensor& a, const Tensor& b) {
+  check_ranks("mm", a, b, 2);
+  return matmul(a, b);
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  check_ranks("dot", a, b, 1);
+  check(a.shape() == b.shape(), "dot: vectors of shapes {} and {} cannot be multiplied", a.shape(), b.shape());
+  return sum(a * b);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  check_ranks("outer", a, b, 1);
+  return a.unsqueeze(1) * b;
+}
+
+Tensor addmm(const Tensor& addend, const Tensor& a, const Tensor& b, double beta, double alpha) {
+  return add_to_product("addmm", addend, mm(a, b), beta, alpha);
+}
+
+Tensor baddbmm(const Tensor& addend, const Tensor& a, const Tensor& b, double beta, double alpha) {
+  return add_to_product("baddbmm", addend, bmm(a, b), beta, alpha);
 }
 
 }  // namespace wick

@@ -1,33 +1,121 @@
-#include <wick/dispatch.h>
+// Norms whose weight is constant over the pixels of a channel: batch norm and group norm.
+#include <wick/grad_mode.h>
 #include <wick/internal/check.h>
+#include <wick/internal/precision.h>
 #include <wick/ops/factories.h>
+#include <wick/ops/math.h>
 #include <wick/ops/normalization.h>
-#include <wick/ops/pointwise.h>
-#include <wick/ops/reduction.h>
+
+#include "checks.h"
+#include "pointwise.h"
+#include "reduction.h"
 
 namespace wick {
 namespace {
 
-/// Statistics are computed in f32 or wider.
-Tensor widened(const Tensor& x) { return x.to(promote_types(x.dtype(), DType::f32)); }
+struct Standardization {
+  ReductionAttributes pixels;  ///< the dimensions over which the weight is constant
+  Dims channels;               ///< any others that share statistics
+  double eps;
+};
 
-/// A vector of one value per channel, shaped to broadcast against `x`.
-Tensor per_channel(const Tensor& values, const Tensor& x) {
-  Shape shape = Shape::filled(x.shape().size(), 1);
-  shape[1] = x.size(1);
-  return values.view(shape);
+/// The large tensor is reduced over its pixels only, which suits its layout, and the channels are merged afterwards.
+Moments statistics(const Tensor& x, const Standardization& plan) {
+  Moments parts = moments(x, plan.pixels);
+  if (plan.channels.empty()) return parts;
+  const Tensor center = mean(parts.mean, plan.channels, true);
+  return {center, mean(parts.variance + square(parts.mean - center), plan.channels, true)};
+}
+
+Tensor scale_for(const Tensor& variance, double eps, const Tensor& weight) {
+  const Tensor scale = rsqrt(variance + eps);
+  return weight.defined() ? scale * weight : scale;
+}
+
+Tensor standardized(const Tensor& x, const Moments& moments, double eps, const Tensor& weight, const Tensor& bias) {
+  const Tensor scale = scale_for(moments.variance, eps, weight);
+  const Tensor shift = scale * moments.mean;
+  return scale_and_shift(x, scale, bias.defined() ? bias - shift : -shift);
+}
+
+/// `x * a + y * b + c`, of the dtype of `x`.
+constinit const Op kCombine{
+    .name = "combine",
+    .infer =
+        [](const OpCall& call) {
+          OutputSpecs outputs = infer_pointwise(call);
+          outputs[0].dtype = call.inputs[0].dtype();
+          return outputs;
+        },
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      const auto in = call.inputs;
+      return {addcmul(addcmul(in[4], in[0], in[1]), in[2], in[3]).to(in[0].dtype())};
+    },
+    .pointwise = true,
+};
+
+/// Two passes: one for the sums that all three gradients are made of, and one for the input's.
+void standardize_gradient(Backward& b) {
+  const auto& plan = b.attributes_as<Standardization>();
+  const Tensor x = b.input(0);
+  const Tensor weight = b.input(1);
+  // A second derivative must see how the statistics depend on the input.
+  const Moments moments = is_grad_enabled() ? statistics(x, plan) : Moments{b.output(1), b.output(2)};
+  const Tensor inverse_deviation = rsqrt(moments.variance + plan.eps);
+  Shape shape = x.shape();
+  for (const std::int64_t d : reduced_dims(x, plan.pixels)) shape[d] = 1;
+  const auto [total, correlation] = centered_sums(b.grad(), x, moments.mean.expand(shape), plan.pixels);
+  b.set(1, correlation * inverse_deviation);
+  b.set(2, total);
+  if (!b.needs(0)) return;
+
+  const Tensor scale = scale_for(moments.variance, plan.eps, weight);
+  const auto negated_mean = [&](const Tensor& sums) {
+    const Tensor share = scale * sums / -reduced_count(x.shape(), plan.pixels);
+    return plan.channels.empty() ? share : mean(share, plan.channels, true);
+  };
+  const Tensor slope = negated_mean(correlation) * square(inverse_deviation);
+  b.set(0, b.consume_grad(kCombine, {scale, x, slope, negated_mean(total) - slope * moments.mean}));
+}
+
+/// From an input, a weight and a bias to the result, the mean and the variance.
+constinit const Op kStandardize{
+    .name = "standardize",
+    .infer = [](const OpCall& call) -> OutputSpecs {
+      const auto& plan = call.attributes_as<Standardization>();
+      TensorSpec output = call.inputs[0].spec().packed();
+      output.device = common_device(call);
+      Shape shape = infer_reduction({call.op, call.inputs, plan.pixels})[0].shape;
+      for (const std::int64_t d : plan.channels) shape[d] = 1;
+      const TensorSpec statistic = TensorSpec::contiguous(shape, plan.pixels.dtype, output.device);
+      return {output, statistic, statistic};
+    },
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      const auto& plan = call.attributes_as<Standardization>();
+      const Moments moments = statistics(call.inputs[0], plan);
+      return {standardized(call.inputs[0], moments, plan.eps, call.inputs[1], call.inputs[2]), moments.mean,
+              moments.variance};
+    },
+    .gradient = standardize_gradient,
+    .keeps = {.inputs = {0, 1}, .outputs = {1, 2}},
+    .by_products = {1, 2},
+};
+
+void check_channels(std::string_view op, const Tensor& x, std::span<const Tensor> per_channel_values) {
+  check(x.dim() >= 2 && is_floating_point(x.dtype()), "{}: needs a floating input of [N, C, ...], not {} of {}", op,
+        x.dtype(), x.shape());
+  for (const Tensor& values : per_channel_values) {
+    if (!values.defined()) continue;
+    check(values.shape() == Shape{x.size(1)}, "{}: input has {} channels but a parameter or statistic has shape {}", op,
+          x.size(1), values.shape());
+    check_parameter_dtype(op, x, values);
+  }
 }
 
 OutputSpecs infer_batch_norm(const OpCall& call) {
   const Tensor& x = call.inputs[0];
   const bool training = call.attributes_as<BatchNormOptions>().training;
-  check(x.dim() >= 2 && is_floating_point(x.dtype()), "batch_norm: needs a floating input of [N, C, ...], not {} of {}",
-        x.dtype(), x.shape());
-  for (const Tensor& values : call.inputs.subspan(1)) {
-    if (values.defined() && values.shape() != Shape{x.size(1)}) {
-      fail("batch_norm: input has {} channels but a parameter or statistic has shape {}", x.size(1), values.shape());
-    }
-  }
+  check_channels(call.op.name, x, call.inputs.subspan(1));
   check(call.inputs[1].defined() == call.inputs[2].defined() && (training || call.inputs[1].defined()),
         "batch_norm: give both running statistics; only in training may both be left out");
   check(!training || x.numel() != x.size(1),
@@ -37,57 +125,29 @@ OutputSpecs infer_batch_norm(const OpCall& call) {
   return {output};
 }
 
-/// `(x - center) / sqrt(variance + eps) * weight + bias` in one pass, with a null `center` taken as zero.
-Tensor normalize(const OpCall& call, const Tensor& x, const Tensor* center, const Tensor& variance) {
-  const Tensor& weight = call.inputs[3];
-  const Tensor& bias = call.inputs[4];
-  Tensor scale = rsqrt(widened(variance) + call.attributes_as<BatchNormOptions>().eps);
-  if (weight.defined()) scale = scale * weight;
-  Tensor shift = bias.defined() ? bias : zeros_like(scale);
-  if (center != nullptr) shift = shift - scale * *center;
-  return addcmul(per_channel(shift, x), x, per_channel(scale, x)).to(call.inputs[0].dtype());
-}
-
 OpOutputs decompose_batch_norm(const OpCall& call) {
-  const Tensor& x = call.inputs[0];
-  const Tensor& running_mean = call.inputs[1];
-  const Tensor& running_var = call.inputs[2];
   const auto& options = call.attributes_as<BatchNormOptions>();
-  if (!options.training) return {normalize(call, x, &running_mean, running_var)};
+  const Tensor& x = call.inputs[0];
+  const auto channels = [&](std::size_t input) {
+    return call.inputs[input].defined() ? per_channel(call.inputs[input], x) : Tensor();
+  };
+  if (!options.training)
+    return {standardized(x, {channels(1), widened(channels(2))}, options.eps, channels(3), channels(4))};
   if (x.numel() == 0) return {x.clone()};
 
-  Shape dims{0};
-  for (std::int64_t d = 2; d < x.dim(); ++d) dims.push_back(d);
-  const Tensor wide = widened(x);
-  const Tensor batch_mean = mean(wide, dims);
-  const Tensor centered = wide - per_channel(batch_mean, x);
-  const Tensor variance = mean(centered * centered, dims);
-  if (running_mean.defined()) {
-    const double count = static_cast<double>(x.numel()) / static_cast<double>(x.size(1));
-    running_mean += (batch_mean - running_mean) * options.momentum;
-    running_var += (variance * (count / (count - 1)) - running_var) * options.momentum;
+  const ReductionAttributes pixels{.dims = ~2U, .dtype = statistics_dtype(x.dtype())};
+  const OpOutputs results =
+      dispatch({kStandardize, std::array{x, channels(3), channels(4)}, Standardization{pixels, {}, options.eps}});
+  if (call.inputs[1].defined()) {
+    const NoGrad no_grad;
+    const double count = reduced_count(x.shape(), pixels);
+    addcmul_(call.inputs[1], results[1].view({-1}) - call.inputs[1], options.momentum);
+    addcmul_(call.inputs[2], results[2].view({-1}) * (count / (count - 1)) - call.inputs[2], options.momentum);
   }
-  return {normalize(call, centered, nullptr, variance)};
+  return {results[0]};
 }
 
 constinit const Op kBatchNorm{.name = "batch_norm", .infer = infer_batch_norm, .decompose = decompose_batch_norm};
-
-constinit const Op kSoftmax{
-    .name = "softmax",
-    .infer = [](const OpCall& call) -> OutputSpecs {
-      const Tensor& x = call.inputs[0];
-      check(is_floating_point(x.dtype()), "softmax: needs a floating tensor, not {}; convert it with to()", x.dtype());
-      wrap_dim("softmax", call.attributes_as<std::int64_t>(), x.shape().size());
-      return {x.spec().packed()};
-    },
-    .decompose = [](const OpCall& call) -> OpOutputs {
-      const Tensor x = widened(call.inputs[0]);
-      if (x.numel() == 0) return {call.inputs[0].clone()};
-      const Shape dim{call.attributes_as<std::int64_t>()};
-      const Tensor weights = exp(x - amax(x, dim, true));
-      return {(weights / sum(weights, dim, true)).to(call.inputs[0].dtype())};
-    },
-};
 
 }  // namespace
 
@@ -96,6 +156,26 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   return call_op(kBatchNorm, {x, running_mean, running_var, weight, bias}, options);
 }
 
-Tensor softmax(const Tensor& x, std::int64_t dim) { return call_op(kSoftmax, {x}, dim); }
+Tensor group_norm(const Tensor& x, std::int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
+  check_channels("group_norm", x, std::array{weight, bias});
+  check(groups > 0 && x.size(1) % groups == 0, "group_norm: {} channels do not divide into {} groups", x.size(1),
+        groups);
+  if (x.numel() == 0) return x.clone();
+  const Tensor grouped = at_full_precision(x).reshape({x.size(0), groups, x.size(1) / groups, -1});
+  const auto channels = [&](const Tensor& values) {
+    return values.defined() ? values.reshape({1, groups, -1, 1}) : values;
+  };
+  const Standardization plan{{.dims = 1U << 3U, .dtype = statistics_dtype(x.dtype())}, 2, eps};
+  return call_op(kStandardize, {grouped, channels(weight), channels(bias)}, plan).reshape(x.shape());
+}
+
+Tensor normalize(const Tensor& x, double p, std::int64_t dim, double eps) {
+  return x / clamp(norm(x, p, dim, true), eps);
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, std::int64_t dim, double eps) {
+  const Shape shape = broadcast_shapes("cosine_similarity", a.shape(), b.shape());
+  return sum(normalize(a.expand(shape), 2, dim, eps) * normalize(b.expand(shape), 2, dim, eps), dim);
+}
 
 }  // namespace wick

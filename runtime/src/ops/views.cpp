@@ -1,4 +1,4 @@
-#include <wick/dispatch.h>
+#include <wick/backward.h>
 #include <wick/internal/arithmetic.h>
 #include <wick/internal/check.h>
 #include <wick/storage.h>
@@ -59,6 +59,7 @@ constinit const Op kView{
           view.spec.shape = shape;
           return view;
         },
+    .gradient = [](Backward& b) { b.set(0, b.grad().reshape(b.input_spec(0).shape)); },
 };
 
 constinit const Op kPermute{
@@ -79,6 +80,14 @@ constinit const Op kPermute{
           check(dims.size() == rank && seen == (1U << rank) - 1,
                 "permute: {} must name each dimension of shape {} once", dims, source.shape);
           return view;
+        },
+    .gradient =
+        [](Backward& b) {
+          const auto& dims = b.attributes_as<Shape>();
+          Shape inverse = dims;
+          for (std::size_t d = 0; d < dims.size(); ++d)
+            inverse[wrap_dim("permute", dims[d], dims.size())] = static_cast<std::int64_t>(d);
+          b.set(0, b.grad().permute(inverse));
         },
 };
 
@@ -102,6 +111,7 @@ constinit const Op kExpand{
           view.spec.strides = strides;
           return view;
         },
+    .gradient = [](Backward& b) { b.set(0, b.grad()); },
 };
 
 struct SliceAttributes {
@@ -122,6 +132,25 @@ constinit const Op kSlice{
           if (slice.count > 1) view.spec.strides[slice.dim] *= slice.step;
           return view;
         },
+    .gradient = [](Backward& b) { b.add_to_viewed_part(); },
+};
+
+/// The main diagonal of the last two dimensions.
+constinit const Op kDiagonal{
+    .name = "diagonal",
+    .view =
+        [](const OpCall& call) {
+          ViewSpec view = whole(call.inputs[0]);
+          Shape& shape = view.spec.shape;
+          Shape& strides = view.spec.strides;
+          const std::size_t last = shape.size() - 1;
+          shape[last - 1] = std::min(shape[last - 1], shape[last]);
+          strides[last - 1] += strides[last];
+          shape.erase(last);
+          strides.erase(last);
+          return view;
+        },
+    .gradient = [](Backward& b) { b.add_to_viewed_part(); },
 };
 
 Tensor view_or_copy(std::string_view op, const Tensor& x, const Shape& requested) {
@@ -151,6 +180,23 @@ Tensor Tensor::flatten(std::int64_t start_dim, std::int64_t end_dim) const {
   return reshape(flat);
 }
 
+Tensor Tensor::unflatten(std::int64_t dim, const Shape& sizes) const {
+  const Shape parts = resolve_shape("unflatten", sizes, TensorSpec::contiguous({size(dim)}, dtype(), device()));
+  std::size_t d = wrap_dim("unflatten", dim, shape().size());
+  Shape longer = shape();
+  longer.erase(d);
+  for (const std::int64_t part : parts) longer.insert(d++, part);
+  return reshape(longer);
+}
+
+Tensor Tensor::squeeze() const {
+  Shape squeezed;
+  for (const std::int64_t size : shape()) {
+    if (size != 1) squeezed.push_back(size);
+  }
+  return call_op(kView, {*this}, squeezed);
+}
+
 Tensor Tensor::squeeze(std::int64_t dim) const {
   const std::size_t d = wrap_dim("squeeze", dim, shape().size());
   Shape squeezed = shape();
@@ -171,6 +217,32 @@ Tensor Tensor::transpose(std::int64_t dim0, std::int64_t dim1) const {
   for (std::int64_t d = 0; d < dim(); ++d) dims.push_back(d);
   std::swap(dims[wrap_dim("transpose", dim0, dims.size())], dims[wrap_dim("transpose", dim1, dims.size())]);
   return permute(dims);
+}
+
+Tensor Tensor::movedim(std::int64_t source, std::int64_t destination) const {
+  const std::size_t from = wrap_dim("movedim", source, shape().size());
+  Shape dims;
+  for (std::size_t d = 0; d < shape().size(); ++d) {
+    if (d != from) dims.push_back(static_cast<std::int64_t>(d));
+  }
+  if (dim() > 0) dims.insert(wrap_dim("movedim", destination, shape().size()), static_cast<std::int64_t>(from));
+  return permute(dims);
+}
+
+Tensor Tensor::diagonal(std::int64_t offset, std::int64_t dim1, std::int64_t dim2) const {
+  const auto rows = static_cast<std::int64_t>(wrap_dim("diagonal", dim1, shape().size()));
+  const auto columns = static_cast<std::int64_t>(wrap_dim("diagonal", dim2, shape().size()));
+  check(rows != columns, "diagonal: needs two different dimensions of shape {}, not {} and {}", shape(), dim1, dim2);
+  const Tensor matrices = movedim(rows, -1).movedim(columns - (columns > rows ? 1 : 0), -1);
+  return call_op(kDiagonal,
+                 {offset >= 0 ? matrices.slice(-1, offset) : matrices.slice(-2, -std::max(offset, -size(rows)))});
+}
+
+Tensor Tensor::narrow(std::int64_t dim, std::int64_t start, std::int64_t length) const {
+  const std::int64_t first = start < 0 ? start + size(dim) : start;
+  check(first >= 0 && length >= 0 && length <= size(dim) - first,
+        "narrow: dimension {} of shape {} has no {} entries from {} on", dim, shape(), length, start);
+  return slice(dim, first, first + length);
 }
 
 Tensor Tensor::expand(const Shape& shape) const { return call_op(kExpand, {*this}, shape); }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <wick/nn/module.h>
+#include <wick/nn/layers.h>
 
 #include <string>
 #include <vector>
@@ -23,5 +23,11 @@ struct Prediction {
 
 /// The `count` best classes of a u8 RGB image of [H, W, 3], best first.
 WICK_API std::vector<Prediction> classify(nn::Module& model, const Tensor& image, std::size_t count = 5);
+
+/// The last linear layer of a model, which gives its logits.
+WICK_API nn::Linear& classifier_of(nn::Module& model);
+
+/// Gives a model a new, untrained head for these classes, and their names.
+WICK_API void reset_classifier(nn::Module& model, std::vector<std::string> classes);
 
 }  // namespace wick

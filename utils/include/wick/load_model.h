@@ -10,13 +10,14 @@
 namespace wick {
 
 struct LoadOptions {
-  /// A safetensors file, or the index of a sharded one, to load in place of a folder's own or of seeded weights.
+  /// A safetensors file, the index of a sharded one, or a checkpoint, to load in place of a folder's own or of seeded
+  /// weights.
   std::filesystem::path weights{};
 };
 
 /// Opens a model on the CPU, in f32 and in eval mode. `source` is a folder with the `config.json` and weights that
-/// transformers or timm saved, or else a built-in architecture's name. Nothing is ever downloaded, and the model does
-/// not depend on the files afterwards.
+/// transformers or timm saved, a `Checkpoint`, or else a built-in architecture's name. Nothing is ever downloaded, and
+/// the model does not depend on the files afterwards.
 WICK_API std::shared_ptr<nn::Module> load_model(const std::filesystem::path& source, const LoadOptions& options = {});
 
 /// The architecture that a `config.json` describes, with new weights on the default device.

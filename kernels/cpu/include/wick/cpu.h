@@ -7,8 +7,8 @@
 
 namespace wick::cpu {
 
-/// The instruction-set variants that this build has and this machine runs, slowest first: "baseline", "avx2" and
-/// "avx512" on x86-64, "neon" on Arm.
+/// The instruction-set variants that this build has and this machine runs, slowest first: "baseline", "avx2",
+/// "avx512" and "avx512bf16" on x86-64, "neon" on Arm.
 WICK_API std::vector<std::string_view> available_isas();
 
 /// The variant for which kernels are prepared: the one that `WICK_CPU_ISA` names, or else the fastest.

@@ -6,8 +6,8 @@
 namespace wick::nn {
 
 /// Runs a module through plans, one for each layout of inputs, and rebuilds them when its weights or structure change.
-/// While any part is training or has hooks, or a dispatcher mode is active, the module runs eagerly. Any number of
-/// threads may call it at once.
+/// While any part is training or has hooks, gradients are being recorded or a dispatcher mode is active, the module
+/// runs eagerly: call it inside an `InferenceMode`. Any number of threads may call it at once.
 class WICK_API Compiled : public ModuleBase<Compiled, Wrapper> {
  public:
   explicit Compiled(std::shared_ptr<Module> module);

@@ -3,111 +3,92 @@
 #include <wick/nn/module.h>
 #include <wick/ops.h>
 
-// Constructors' arguments, defaults, initial weights and keys are PyTorch's.
+// In all layers, the constructors' arguments, defaults, initial weights and keys are PyTorch's.
 namespace wick::nn {
+
+/// A layer with a weight and a bias, either of which may be undefined.
+class WICK_API WeightedLayer : public Module {
+ public:
+  void members(Members& members) override;
+
+  Tensor weight;
+  Tensor bias;
+
+ protected:
+  /// PyTorch's default for products: both uniform within 1 / sqrt(fan_in). A negative `bias_size` leaves that out.
+  void initialise_uniformly(const Shape& weight_shape, std::int64_t bias_size);
+
+  /// For norms: ones and zeros.
+  void initialise_as_identity(const Shape& shape, bool has_weight, bool has_bias);
+};
 
 struct LinearOptions {
   bool bias = true;
 };
 
-class WICK_API Linear : public ModuleBase<Linear> {
+class WICK_API Linear : public ModuleBase<Linear, WeightedLayer> {
  public:
   Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
 
   Tensor forward(const Tensor& x) const { return linear(x, weight, bias); }
-  void members(Members& members) override;
+  std::string extra_repr() const override;
+};
+
+struct EmbeddingOptions {
+  std::optional<std::int64_t> padding_idx{};
+};
+
+class WICK_API Embedding : public ModuleBase<Embedding> {
+ public:
+  Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, const EmbeddingOptions& options = {});
+
+  Tensor forward(const Tensor& indices) const { return embedding(indices, weight, options_.padding_idx); }
+  void members(Members& members) override { members.parameter("weight", weight); }
   std::string extra_repr() const override;
 
   Tensor weight;
-  Tensor bias;
-};
-
-struct Conv2dOptions {
-  Size2 stride = 1;
-  Size2 padding = 0;
-  Size2 dilation = 1;
-  std::int64_t groups = 1;
-  bool bias = true;
-};
-
-class WICK_API Conv2d : public ModuleBase<Conv2d> {
- public:
-  Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel_size, const Conv2dOptions& options = {});
-
-  Tensor forward(const Tensor& x) const { return conv2d(x, weight, bias, options_); }
-  void members(Members& members) override;
-  std::string extra_repr() const override;
-  const wick::Conv2dOptions& options() const { return options_; }
-
-  Tensor weight;
-  Tensor bias;
 
  private:
-  wick::Conv2dOptions options_;
+  EmbeddingOptions options_;
 };
 
-struct BatchNorm2dOptions {
-  double eps = 1e-5;
-  double momentum = 0.1;
-  bool affine = true;
-  bool track_running_stats = true;
-};
-
-class WICK_API BatchNorm2d : public ModuleBase<BatchNorm2d> {
+class WICK_API Dropout : public ModuleBase<Dropout> {
  public:
-  explicit BatchNorm2d(std::int64_t num_features, const BatchNorm2dOptions& options = {});
+  explicit Dropout(double p = 0.5) : p(p) {}
 
-  Tensor forward(const Tensor& x) const;
-  void members(Members& members) override;
-  std::string extra_repr() const override;
-  const BatchNorm2dOptions& options() const { return options_; }
-
-  Tensor weight;
-  Tensor bias;
-  Tensor running_mean;
-  Tensor running_var;
-  Tensor num_batches_tracked;
-
- private:
-  std::int64_t num_features_;
-  BatchNorm2dOptions options_;
-};
-
-class WICK_API MaxPool2d : public ModuleBase<MaxPool2d> {
- public:
-  explicit MaxPool2d(Size2 kernel_size, const MaxPool2dOptions& options = {})
-      : kernel_size_(kernel_size), options_(options) {}
-
-  Tensor forward(const Tensor& x) const { return max_pool2d(x, kernel_size_, options_); }
+  Tensor forward(const Tensor& x) const { return dropout(x, p, is_training()); }
   std::string extra_repr() const override;
 
- private:
-  Size2 kernel_size_;
-  MaxPool2dOptions options_;
+  double p;
 };
 
-class WICK_API AvgPool2d : public ModuleBase<AvgPool2d> {
+class WICK_API Dropout2d : public ModuleBase<Dropout2d> {
  public:
-  explicit AvgPool2d(Size2 kernel_size, const AvgPool2dOptions& options = {})
-      : kernel_size_(kernel_size), options_(options) {}
+  explicit Dropout2d(double p = 0.5) : p(p) {}
 
-  Tensor forward(const Tensor& x) const { return avg_pool2d(x, kernel_size_, options_); }
-  std::string extra_repr() const override;
+  Tensor forward(const Tensor& x) const { return dropout2d(x, p, is_training()); }
 
- private:
-  Size2 kernel_size_;
-  AvgPool2dOptions options_;
+  double p;
 };
 
-class WICK_API AdaptiveAvgPool2d : public ModuleBase<AdaptiveAvgPool2d> {
+class WICK_API Upsample : public ModuleBase<Upsample> {
  public:
-  explicit AdaptiveAvgPool2d(Size2 output_size) : output_size_(output_size) {}
+  explicit Upsample(InterpolateOptions options) : options_(std::move(options)) {}
 
-  Tensor forward(const Tensor& x) const { return adaptive_avg_pool2d(x, output_size_); }
-  std::string extra_repr() const override { return "output_size=" + wick::to_string(output_size_); }
+  Tensor forward(const Tensor& x) const { return interpolate(x, options_); }
 
  private:
-  Size2 output_size_;
+  InterpolateOptions options_;
+};
+
+class WICK_API PixelShuffle : public ModuleBase<PixelShuffle> {
+ public:
+  explicit PixelShuffle(std::int64_t upscale_factor) : factor_(upscale_factor) {}
+
+  Tensor forward(const Tensor& x) const { return pixel_shuffle(x, factor_); }
+
+ private:
+  std::int64_t factor_;
 };
 
 class WICK_API Flatten : public ModuleBase<Flatten> {
@@ -119,16 +100,6 @@ class WICK_API Flatten : public ModuleBase<Flatten> {
  private:
   std::int64_t start_dim_;
   std::int64_t end_dim_;
-};
-
-class WICK_API ReLU : public ModuleBase<ReLU> {
- public:
-  static Tensor forward(const Tensor& x) { return relu(x); }
-};
-
-class WICK_API SiLU : public ModuleBase<SiLU> {
- public:
-  static Tensor forward(const Tensor& x) { return silu(x); }
 };
 
 class WICK_API Identity : public ModuleBase<Identity> {

@@ -5,6 +5,7 @@
 #include <wick/tensor_tree.h>
 
 #include <any>
+#include <concepts>
 #include <functional>
 #include <iosfwd>
 #include <map>
@@ -29,20 +30,6 @@ struct LoadReport {
   std::vector<std::string> mismatched;
 };
 
-/// Removes a hook. Dropping the handle leaves the hook in place.
-class HookHandle {
- public:
-  void remove() const {
-    if (const auto flag = removed_.lock()) *flag = true;
-  }
-
- private:
-  friend class Module;
-  explicit HookHandle(std::weak_ptr<bool> removed) : removed_(std::move(removed)) {}
-
-  std::weak_ptr<bool> removed_;
-};
-
 /// A layer or a model; derive from `ModuleBase`. A plain copy shares its tensors with the original, `clone` does not.
 class WICK_API Module {
  public:
@@ -57,6 +44,11 @@ class WICK_API Module {
   /// Runs the hooks and `forward`.
   TensorTree operator()(const TensorTree& inputs);
   Tensor operator()(const Tensor& input) { return (*this)(TensorTree(input)).tensor(); }
+
+  template <std::convertible_to<Tensor>... More>
+  Tensor operator()(const Tensor& first, const Tensor& second, const More&... more) {
+    return (*this)(TensorTree(std::vector<Tensor>{first, second, more...})).tensor();
+  }
 
   /// Names the module's own parameters, buffers and children. All else here is built on that.
   virtual void members(Members& /*members*/) {}
@@ -76,6 +68,15 @@ class WICK_API Module {
   Module& to(Device device);
   Module& to(DType dtype);
   Module& to(Device device, DType dtype);
+
+  /// Makes all parameters trainable, or freezes them.
+  Module& requires_grad_(bool value = true);
+
+  /// Drops the parameters' gradients.
+  void zero_grad() const;
+
+  /// Calls `function` on each descendant and then on this module, as for initialising weights.
+  Module& apply(const std::function<void(Module&)>& function);
 
   // These include the descendants', and list a shared one once.
   std::vector<Tensor> parameters() const;
@@ -151,7 +152,7 @@ class WICK_API Module {
 /// four tensors, and returns a tensor, a vector of them or a tree.
 template <class Derived, class Base = Module>
 class ModuleBase : public Base {
- protected:
+ public:
   using Base::Base;
 
  private:
@@ -195,8 +196,8 @@ class ModuleBase : public Base {
   }
 };
 
-/// Marks `tensor` as trainable.
-inline Tensor make_parameter(const Tensor& tensor) { return tensor.requires_grad_(); }
+/// A trainable leaf with the memory of `tensor`.
+inline Tensor make_parameter(const Tensor& tensor) { return tensor.detach().requires_grad_(); }
 
 /// The tree of modules, as PyTorch prints it.
 WICK_API std::string to_string(const Module& module);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <wick/ops/join.h>
 #include <wick/tensor.h>
 
 #include <initializer_list>
@@ -30,7 +31,15 @@ WICK_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
 WICK_API Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
 WICK_API Tensor empty_like(const Tensor& other);
-WICK_API Tensor zeros_like(const Tensor& other);
+inline Tensor full_like(const Tensor& other, Scalar value) { return empty_like(other).fill_(value); }
+inline Tensor zeros_like(const Tensor& other) { return full_like(other, 0); }
+inline Tensor ones_like(const Tensor& other) { return full_like(other, 1); }
+
+/// A matrix with ones on its diagonal; square if `columns` is negative.
+WICK_API Tensor eye(std::int64_t rows, std::int64_t columns = -1, const TensorOptions& options = {});
+
+/// `steps` evenly spaced numbers from `start` to `end`, both included.
+WICK_API Tensor linspace(double start, double end, std::int64_t steps, const TensorOptions& options = {});
 
 /// `start`, `start + step` and so on, short of `end`; i64 if all are integers, else f32, unless told.
 WICK_API Tensor arange(Scalar start, Scalar end, Scalar step = 1, const TensorOptions& options = {});
@@ -69,6 +78,14 @@ Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}
                             : std::is_same_v<T, int>  ? DType::i64
                                                       : dtype_of<T>();
   return tensor(std::span<const T>(values.begin(), values.size()), {options.dtype.value_or(natural), options.device});
+}
+
+/// A matrix from literals, row by row.
+template <class T>
+Tensor tensor(std::initializer_list<std::initializer_list<T>> rows, const TensorOptions& options = {}) {
+  std::vector<Tensor> vectors;
+  for (const std::initializer_list<T>& row : rows) vectors.push_back(tensor(row, options));
+  return stack(vectors);
 }
 
 }  // namespace wick

@@ -3,101 +3,171 @@
 #include <tuple>
 
 /// The arithmetic of pointwise ops, written once for any number type `V`, scalar or vector. A back end's `V` converts
-/// from a literal, has the four operators, and has `max`, `min` (both NaN if either argument is), `abs`, `exp`, `log`,
-/// `sqrt` and `tanh` where argument-dependent lookup finds them.
+/// from a literal and has the arithmetic operators. `<`, `<=` and `==` give what `select(condition, a, b)` takes.
+/// Argument-dependent lookup finds that, `max` and `min` (both NaN if either argument is), and the C library's
+/// functions.
 namespace wick::formulas {
 
-template <int Arity, bool Integers>
+/// The types that an op can compute in, and so needs a form for.
+enum class Domain { reals, integers, both };
+
+template <int Arity, Domain Numbers, bool GivesBool = false>
 struct Formula {
   static constexpr int arity = Arity;
+  static constexpr bool covers_reals = Numbers != Domain::integers;
+  static constexpr bool covers_integers = Numbers != Domain::reals;
 
-  /// Whether the op can give a whole-number result, and so needs an integer form.
-  static constexpr bool covers_integers = Integers;
+  /// Whether the op's result is bool. The formula then gives 0 or 1.
+  static constexpr bool gives_bool = GivesBool;
 };
 
 template <int Arity>
-using Exact = Formula<Arity, true>;
+using Exact = Formula<Arity, Domain::both>;
 
 template <int Arity>
-using Real = Formula<Arity, false>;
+using Real = Formula<Arity, Domain::reals>;
+
+using Bitwise = Formula<2, Domain::integers>;
+using Comparison = Formula<2, Domain::both, true>;
+
+/// Defines the formula `Type` of the op `op_name`; the function's body follows.
+#define WICK_FORMULA(Type, op_name, Kind, ...)   \
+  struct Type : Kind {                           \
+    static constexpr const char* name = op_name; \
+    template <class V>                           \
+    static V apply(__VA_ARGS__);                 \
+  };                                             \
+  template <class V>                             \
+  inline __attribute__((always_inline)) V Type::apply(__VA_ARGS__)
 
 // clang-format off
-struct Add : Exact<2> {
-  static constexpr const char* name = "add";
-  template <class V> static V apply(V a, V b) { return a + b; }
-};
-struct Sub : Exact<2> {
-  static constexpr const char* name = "sub";
-  template <class V> static V apply(V a, V b) { return a - b; }
-};
-struct Mul : Exact<2> {
-  static constexpr const char* name = "mul";
-  template <class V> static V apply(V a, V b) { return a * b; }
-};
-struct Div : Real<2> {
-  static constexpr const char* name = "div";
-  template <class V> static V apply(V a, V b) { return a / b; }
-};
-struct Maximum : Exact<2> {
-  static constexpr const char* name = "maximum";
-  template <class V> static V apply(V a, V b) { return max(a, b); }
-};
-struct Minimum : Exact<2> {
-  static constexpr const char* name = "minimum";
-  template <class V> static V apply(V a, V b) { return min(a, b); }
-};
-struct Addcmul : Exact<3> {
-  static constexpr const char* name = "addcmul";
-  template <class V> static V apply(V a, V b, V c) { return a + b * c; }
-};
-struct Neg : Exact<1> {
-  static constexpr const char* name = "neg";
-  template <class V> static V apply(V x) { return -x; }
-};
-struct Abs : Exact<1> {
-  static constexpr const char* name = "abs";
-  template <class V> static V apply(V x) { return abs(x); }
-};
-struct Exp : Real<1> {
-  static constexpr const char* name = "exp";
-  template <class V> static V apply(V x) { return exp(x); }
-};
-struct Log : Real<1> {
-  static constexpr const char* name = "log";
-  template <class V> static V apply(V x) { return log(x); }
-};
-struct Sqrt : Real<1> {
-  static constexpr const char* name = "sqrt";
-  template <class V> static V apply(V x) { return sqrt(x); }
-};
-struct Rsqrt : Real<1> {
-  static constexpr const char* name = "rsqrt";
-  template <class V> static V apply(V x) { return V(1) / sqrt(x); }
-};
-struct Tanh : Real<1> {
-  static constexpr const char* name = "tanh";
-  template <class V> static V apply(V x) { return tanh(x); }
-};
-struct Sigmoid : Real<1> {
-  static constexpr const char* name = "sigmoid";
-  template <class V> static V apply(V x) { return V(1) / (V(1) + exp(-x)); }
-};
-struct Relu : Exact<1> {
-  static constexpr const char* name = "relu";
-  template <class V> static V apply(V x) { return max(x, V(0)); }
-};
-struct Silu : Real<1> {
-  static constexpr const char* name = "silu";
-  template <class V> static V apply(V x) { return x / (V(1) + exp(-x)); }
-};
+WICK_FORMULA(Add, "add", Exact<2>, V a, V b) { return a + b; }
+WICK_FORMULA(Sub, "sub", Exact<2>, V a, V b) { return a - b; }
+WICK_FORMULA(Mul, "mul", Exact<2>, V a, V b) { return a * b; }
+WICK_FORMULA(Div, "div", Real<2>, V a, V b) { return a / b; }
+WICK_FORMULA(FloorDivide, "floor_divide", Exact<2>, V a, V b) { return floor_divide(a, b); }
+WICK_FORMULA(Remainder, "remainder", Exact<2>, V a, V b) { return floor_remainder(a, b); }
+WICK_FORMULA(Pow, "pow", Exact<2>, V a, V b) { return pow(a, b); }
+WICK_FORMULA(Maximum, "maximum", Exact<2>, V a, V b) { return max(a, b); }
+WICK_FORMULA(Minimum, "minimum", Exact<2>, V a, V b) { return min(a, b); }
+WICK_FORMULA(Clamp, "clamp", Exact<3>, V x, V low, V high) { return min(max(x, low), high); }
+WICK_FORMULA(Addcmul, "addcmul", Exact<3>, V a, V b, V c) { return a + b * c; }
+WICK_FORMULA(Combine, "combine", Real<5>, V x, V a, V y, V b, V c) { return x * a + (y * b + c); }
+WICK_FORMULA(Neg, "neg", Exact<1>, V x) { return -x; }
+
+WICK_FORMULA(Eq, "eq", Comparison, V a, V b) { return select(a == b, V(1), V(0)); }
+WICK_FORMULA(Ne, "ne", Comparison, V a, V b) { return select(a == b, V(0), V(1)); }
+WICK_FORMULA(Lt, "lt", Comparison, V a, V b) { return select(a < b, V(1), V(0)); }
+WICK_FORMULA(Le, "le", Comparison, V a, V b) { return select(a <= b, V(1), V(0)); }
+WICK_FORMULA(And, "bitwise_and", Bitwise, V a, V b) { return a & b; }
+WICK_FORMULA(Or, "bitwise_or", Bitwise, V a, V b) { return a | b; }
+WICK_FORMULA(Xor, "bitwise_xor", Bitwise, V a, V b) { return a ^ b; }
+WICK_FORMULA(Where, "where", Exact<3>, V a, V b, V condition) { return select(condition == V(0), b, a); }
+WICK_FORMULA(MaskedScale, "masked_scale", Real<3>, V x, V mask, V scale) { return x * mask * scale; }
+
+WICK_FORMULA(Abs, "abs", Exact<1>, V x) { return abs(x); }
+WICK_FORMULA(Sign, "sign", Exact<1>, V x) { return select(x < V(0), V(-1), select(V(0) < x, V(1), V(0))); }
+WICK_FORMULA(Floor, "floor", Real<1>, V x) { return floor(x); }
+WICK_FORMULA(Ceil, "ceil", Real<1>, V x) { return ceil(x); }
+WICK_FORMULA(Trunc, "trunc", Real<1>, V x) { return select(x < V(0), ceil(x), floor(x)); }
+WICK_FORMULA(Round, "round", Real<1>, V x) { return rint(x); }
+WICK_FORMULA(Exp, "exp", Real<1>, V x) { return exp(x); }
+WICK_FORMULA(Expm1, "expm1", Real<1>, V x) { return expm1(x); }
+WICK_FORMULA(Log, "log", Real<1>, V x) { return log(x); }
+WICK_FORMULA(Log1p, "log1p", Real<1>, V x) { return log1p(x); }
+WICK_FORMULA(Sqrt, "sqrt", Real<1>, V x) { return sqrt(x); }
+WICK_FORMULA(Rsqrt, "rsqrt", Real<1>, V x) { return V(1) / sqrt(x); }
+WICK_FORMULA(Erf, "erf", Real<1>, V x) { return erf(x); }
+WICK_FORMULA(Sin, "sin", Real<1>, V x) { return sin(x); }
+WICK_FORMULA(Cos, "cos", Real<1>, V x) { return cos(x); }
+WICK_FORMULA(Tan, "tan", Real<1>, V x) { return tan(x); }
+WICK_FORMULA(Asin, "asin", Real<1>, V x) { return asin(x); }
+WICK_FORMULA(Acos, "acos", Real<1>, V x) { return acos(x); }
+WICK_FORMULA(Atan, "atan", Real<1>, V x) { return atan(x); }
+WICK_FORMULA(Atan2, "atan2", Real<2>, V y, V x) { return atan2(y, x); }
+WICK_FORMULA(Sinh, "sinh", Real<1>, V x) { return sinh(x); }
+WICK_FORMULA(Cosh, "cosh", Real<1>, V x) { return cosh(x); }
+
+WICK_FORMULA(Relu, "relu", Exact<1>, V x) { return max(x, V(0)); }
+WICK_FORMULA(ReluBackward, "relu_backward", Real<2>, V g, V y) { return select(y <= V(0), V(0), g); }
+WICK_FORMULA(Relu6, "relu6", Exact<1>, V x) { return min(max(x, V(0)), V(6)); }
+WICK_FORMULA(Relu6Backward, "relu6_backward", Real<2>, V g, V y) { return select(V(6) <= y, V(0), ReluBackward::apply(g, y)); }
+WICK_FORMULA(LeakyRelu, "leaky_relu", Real<2>, V x, V slope) { return select(V(0) < x, x, x * slope); }
+WICK_FORMULA(LeakyReluBackward, "leaky_relu_backward", Real<3>, V g, V x, V slope) { return select(V(0) < x, g, g * slope); }
+WICK_FORMULA(Tanh, "tanh", Real<1>, V x) { return tanh(x); }
+WICK_FORMULA(TanhBackward, "tanh_backward", Real<2>, V g, V y) { return g * (V(1) - y * y); }
+WICK_FORMULA(Sigmoid, "sigmoid", Real<1>, V x) { return V(1) / (V(1) + exp(-x)); }
+WICK_FORMULA(SigmoidBackward, "sigmoid_backward", Real<2>, V g, V y) { return g * y * (V(1) - y); }
+WICK_FORMULA(Softplus, "softplus", Real<1>, V x) { return max(x, V(0)) + log1p(exp(-abs(x))); }
+WICK_FORMULA(SoftplusBackward, "softplus_backward", Real<2>, V g, V x) { return g / (V(1) + exp(-x)); }
+WICK_FORMULA(Silu, "silu", Real<1>, V x) { return x / (V(1) + exp(-x)); }
+WICK_FORMULA(Hardsigmoid, "hardsigmoid", Real<1>, V x) { return Relu6::apply(x + V(3)) / V(6); }
+WICK_FORMULA(HardsigmoidBackward, "hardsigmoid_backward", Real<2>, V g, V x) { return select(abs(x) < V(3), g * V(1.0 / 6), V(0)); }
+WICK_FORMULA(Hardswish, "hardswish", Real<1>, V x) { return x * Hardsigmoid::apply(x); }
 // clang-format on
 
+WICK_FORMULA(HardswishBackward, "hardswish_backward", Real<2>, V g, V x) {
+  return select(x <= V(-3), V(0), select(x < V(3), g * (x * V(1.0 / 3) + V(0.5)), g));
+}
+
+WICK_FORMULA(SiluBackward, "silu_backward", Real<2>, V g, V x) {
+  const V gate = Sigmoid::apply(x);
+  return g * gate * (V(1) + x * (V(1) - gate));
+}
+
+template <class V>
+inline __attribute__((always_inline)) V normal_cdf(V x) {
+  return V(0.5) + V(0.5) * erf(x * V(0.70710678118654752));
+}
+
+WICK_FORMULA(Gelu, "gelu", Real<1>, V x) { return x * normal_cdf(x); }
+
+WICK_FORMULA(GeluBackward, "gelu_backward", Real<2>, V g, V x) {
+  return g * (normal_cdf(x) + x * exp(x * x * V(-0.5)) * V(0.39894228040143268));
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), which costs less and keeps its digits in the tail.
+inline constexpr double kGeluLinear = 1.5957691216057307;
+inline constexpr double kGeluCubic = kGeluLinear * 0.044715;
+
+WICK_FORMULA(GeluTanh, "gelu_tanh", Real<1>, V x) {
+  return x / (V(1) + exp(x * (V(-kGeluLinear) - x * x * V(kGeluCubic))));
+}
+
+WICK_FORMULA(GeluTanhBackward, "gelu_tanh_backward", Real<2>, V g, V x) {
+  const V gate = Sigmoid::apply(x * (V(kGeluLinear) + x * x * V(kGeluCubic)));
+  const V bend = x * gate * (V(1) - gate);
+  return g * (gate + bend * V(kGeluLinear) + bend * x * x * V(3 * kGeluCubic));
+}
+
+// tanh(softplus(x)) is n / (n + 2), with n = e^x (e^x + 2). Beyond 20 it is 1 to the last digit.
+WICK_FORMULA(Mish, "mish", Real<1>, V x) {
+  const V power = exp(min(x, V(20)));
+  const V n = power * (power + V(2));
+  return x * (n / (n + V(2)));
+}
+
+WICK_FORMULA(MishBackward, "mish_backward", Real<2>, V g, V x) {
+  const V limited = min(x, V(20));
+  const V power = exp(limited);
+  const V n = power * (power + V(2));
+  const V share = V(1) / (n + V(2));
+  return g * share * (n + limited * V(4) * power * (power + V(1)) * share);
+}
+
+#undef WICK_FORMULA
+
 /// Back ends make a kernel of each, under its name.
-using All = std::tuple<Add, Sub, Mul, Div, Maximum, Minimum, Addcmul, Neg, Abs, Exp, Log, Sqrt, Rsqrt, Tanh, Sigmoid,
-                       Relu, Silu>;
+using All =
+    std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Combine, Neg, Eq, Ne,
+               Lt, Le, And, Or, Xor, Where, MaskedScale, Abs, Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p,
+               Sqrt, Rsqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6,
+               Relu6Backward, LeakyRelu, LeakyReluBackward, Tanh, TanhBackward, Sigmoid, SigmoidBackward, Softplus,
+               SoftplusBackward, Silu, SiluBackward, Hardsigmoid, HardsigmoidBackward, Hardswish, HardswishBackward,
+               Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward>;
 
 inline constexpr int kCount = std::tuple_size_v<All>;
-inline constexpr int kMaxArity = 3;
+inline constexpr int kMaxArity = 5;
 
 template <int Index>
 using At = std::tuple_element_t<Index, All>;

@@ -1,7 +1,10 @@
 #pragma once
 
-#include <wick/nn/layers.h>
-#include <wick/nn/sequential.h>
+#include <wick/nn/activation.h>
+#include <wick/nn/containers.h>
+#include <wick/nn/convolution.h>
+#include <wick/nn/normalization.h>
+#include <wick/nn/pooling.h>
 
 #include <optional>
 #include <string_view>
@@ -37,16 +40,19 @@ class WICK_API ResNet : public ModuleBase<ResNet> {
   Tensor forward(const Tensor& images);
   void members(Members& members) override;
 
+  /// What it was built from, with the classes of its present head.
+  ResNetConfig config() const;
+
   Conv2d conv1;
   BatchNorm2d bn1;
-  ReLU relu;
+  ReLU relu{true};
   MaxPool2d maxpool{3, {.stride = 2, .padding = 1}};
   std::vector<Sequential> stages;
   AdaptiveAvgPool2d avgpool{1};
   Linear fc;
 
  private:
-  ResNetConfig::Keys keys_;
+  ResNetConfig config_;
 };
 
 }  // namespace wick::nn

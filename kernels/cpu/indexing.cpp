@@ -1,0 +1,193 @@
+#include <wick/internal/check.h>
+#include <wick/ops/indexing.h>
+
+#include <cstring>
+
+#include "copy.h"
+#include "kernels.h"
+#include "loops.h"
+#include "staging.h"
+
+namespace wick::cpu {
+namespace {
+
+/// Walks an index together with a tensor of its shape, the list, and the elements that it names in a table.
+class IndexWalk {
+ public:
+  IndexWalk(const KernelRequest& request, const TensorSpec& list, const TensorSpec& table)
+      : attributes_(request.attributes_as<IndexAttributes>()),
+        loop_(loop_over(request.inputs[1].spec(), list, table, attributes_.dim)),
+        distinct_(loop_over_distinct(request.inputs[1].spec())),
+        size_(table.shape[attributes_.dim]),
+        stride_(table.strides[attributes_.dim]) {}
+
+  /// Runs before anything is written, so that a refused call changes nothing.
+  void check_range(int threads, const void* indices) const {
+    distinct_.for_each_block(threads, [&](const StridedLoop::Block& block) {
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        const std::int64_t* const line =
+            static_cast<const std::int64_t*>(indices) + block.offsets[0] + row * distinct_.pitch(0);
+        for (std::int64_t column = 0; column < block.columns; ++column) {
+          const std::int64_t index = line[column * distinct_.step(0)];
+          if (index < 0 || index >= size_) {
+            fail("{}: {} {} is out of range; it must be from 0 to {}", attributes_.caller, attributes_.noun, index,
+                 size_ - 1);
+          }
+        }
+      }
+    });
+  }
+
+  /// Calls `move(list offset, table offset, count)` for single elements, or for runs that are contiguous in both.
+  template <class Move>
+  void for_each(int threads, const void* indices, const Move& move) const {
+    const std::array steps{loop_.step(kList), loop_.step(kIndex), loop_.step(kTable), stride_};
+    loop_.for_each_block(threads, [&, steps](const StridedLoop::Block& block) {
+      const auto [list_step, index_step, table_step, stride] = steps;
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        const auto start = [&](std::size_t operand) { return block.offsets[operand] + row * loop_.pitch(operand); };
+        const std::int64_t list = start(kList);
+        const std::int64_t table = start(kTable);
+        const std::int64_t* const index = static_cast<const std::int64_t*>(indices) + start(kIndex);
+        if (list_step == 1 && index_step == 0 && table_step == 1) {
+          move(list, table + *index * stride, block.columns);
+          continue;
+        }
+        for (std::int64_t i = 0, end = block.columns; i < end; ++i)
+          move(list + i * list_step, table + i * table_step + index[i * index_step] * stride, 1);
+      }
+    });
+  }
+
+ private:
+  enum Operand : std::size_t { kList, kIndex, kTable };
+
+  static StridedLoop loop_over(const TensorSpec& index, const TensorSpec& list, TensorSpec table, std::size_t dim) {
+    table.shape = index.shape;
+    table.strides[dim] = 0;
+    return StridedLoop(std::array<const TensorSpec*, 3>{&list, &index, &table});
+  }
+
+  static StridedLoop loop_over_distinct(TensorSpec index) {
+    for (std::size_t d = 0; d < index.shape.size(); ++d) {
+      if (index.strides[d] == 0) index.shape[d] = std::min<std::int64_t>(index.shape[d], 1);
+    }
+    return StridedLoop(std::array<const TensorSpec*, 1>{&index});
+  }
+
+  IndexAttributes attributes_;
+  StridedLoop loop_;
+  StridedLoop distinct_;
+  std::int64_t size_;
+  std::int64_t stride_;
+};
+
+template <class T>
+class GatherKernel final : public Kernel {
+ public:
+  explicit GatherKernel(const KernelRequest& request)
+      : walk_(request, request.outputs[0].spec(), request.inputs[0].spec()) {}
+
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
+    walk_.check_range(context.threads, inputs[1]);
+    walk_.for_each(context.threads, inputs[1],
+                   [from = static_cast<const T*>(inputs[0]), to = static_cast<T*>(outputs[0])](
+                       std::int64_t list, std::int64_t table, std::int64_t count) {
+                     std::memcpy(to + list, from + table, count * sizeof(T));
+                   });
+  }
+
+ private:
+  IndexWalk walk_;
+};
+
+/// On one thread, since two indices may be equal: the last one wins, and sums have one order.
+template <class T>
+class ScatterKernel final : public Kernel {
+ public:
+  explicit ScatterKernel(const KernelRequest& request)
+      : walk_(request, request.inputs[2].spec(), request.outputs[0].spec()),
+        copy_(request.inputs[0].spec(), request.outputs[0].spec()),
+        accumulates_(request.attributes_as<IndexAttributes>().accumulate) {}
+
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
+    walk_.check_range(context.threads, inputs[1]);
+    if (inputs[0] != outputs[0]) copy_.run(context.threads, inputs[0], outputs[0]);
+    const T* const from = static_cast<const T*>(inputs[2]);
+    T* const to = static_cast<T*>(outputs[0]);
+    if (!accumulates_) {
+      return walk_.for_each(1, inputs[1], [=](std::int64_t list, std::int64_t table, std::int64_t count) {
+        std::memcpy(to + table, from + list, count * sizeof(T));
+      });
+    }
+    walk_.for_each(1, inputs[1], [=](std::int64_t list, std::int64_t table, std::int64_t count) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count; ++i) to[table + i] += from[list + i];
+    });
+  }
+
+ private:
+  IndexWalk walk_;
+  StridedCopy copy_;
+  bool accumulates_;
+};
+
+/// Moving elements, and adding integers, depend on nothing but their size.
+template <template <class> class KernelType>
+std::unique_ptr<Kernel> make_for_size(const KernelRequest& request) {
+  const std::int64_t size = size_of(request.outputs[0].dtype());
+  if (size == 1) return std::make_unique<KernelType<std::uint8_t>>(request);
+  if (size == 2) return std::make_unique<KernelType<std::uint16_t>>(request);
+  if (size == 4) return std::make_unique<KernelType<std::uint32_t>>(request);
+  return std::make_unique<KernelType<std::uint64_t>>(request);
+}
+
+std::unique_ptr<Kernel> prepare_scatter(const KernelRequest& request) {
+  const DType own = request.outputs[0].dtype();
+  const DType dtype = compute_dtype(own);
+  if (!request.attributes_as<IndexAttributes>().accumulate || (dtype == DType::i64 && own != DType::boolean))
+    return make_for_size<ScatterKernel>(request);
+  Staging staging(request);
+  if (own != dtype) {
+    staging.inputs[2] = TensorSpec::contiguous(request.inputs[2].shape(), dtype, Device::cpu());
+    staging.outputs[0] = TensorSpec::contiguous(request.outputs[0].shape(), dtype, Device::cpu());
+  }
+  return prepare_staged(request, staging,
+                        [&](const KernelRequest& staged) { return make_kernel<ScatterKernel>(dtype, staged); });
+}
+
+class TruePositionsKernel final : public Kernel {
+ public:
+  explicit TruePositionsKernel(const KernelRequest& request)
+      : size_(request.inputs[0].numel()), count_(request.outputs[0].numel()) {}
+
+  void run(const KernelContext& /*context*/, Inputs inputs, Outputs outputs) const override {
+    const auto* const mask = static_cast<const std::uint8_t*>(inputs[0]);
+    auto* const positions = static_cast<std::int64_t*>(outputs[0]);
+    for (std::int64_t i = 0, found = 0, size = size_, count = count_; i < size && found < count; ++i) {
+      positions[found] = i;
+      found += mask[i] != 0 ? 1 : 0;
+    }
+  }
+
+ private:
+  std::int64_t size_;
+  std::int64_t count_;
+};
+
+std::unique_ptr<Kernel> prepare_true_positions(const KernelRequest& request) {
+  Staging staging(request);
+  staging.inputs[0] = request.inputs[0].spec().packed(MemoryFormat::contiguous);
+  return prepare_staged(request, staging,
+                        [](const KernelRequest& staged) { return std::make_unique<TruePositionsKernel>(staged); });
+}
+
+}  // namespace
+
+void add_indexing_kernels(Backend& backend) {
+  backend.set_kernel("gather", {make_for_size<GatherKernel>});
+  backend.set_kernel("scatter", {prepare_scatter});
+  backend.set_kernel("true_positions", {prepare_true_positions});
+}
+
+}  // namespace wick::cpu

@@ -1,0 +1,57 @@
+// The loops for processors that multiply pairs of bf16 numbers in one instruction.
+#include "gemm.h"
+#include "winograd.h"
+
+namespace wick::cpu::WICK_ISA {
+namespace {
+
+/// Two vectors of bf16 values, as one of pairs.
+WICK_INLINE Floats paired(Floats first, Floats second) {
+  return Floats::of(_mm512_castsi512_ps(_mm512_srli_epi32(_mm512_castps_si512(first.packet), 16))) | second;
+}
+
+struct PairProduct {
+  WICK_INLINE static Floats add_to(Floats sum, Floats a, Floats b) {
+    return Floats::of(
+        _mm512_dpbf16_ps(sum.packet, reinterpret_cast<__m512bh>(b.packet), reinterpret_cast<__m512bh>(a.packet)));
+  }
+};
+
+[[gnu::flatten]] void pair_rows(const float* in, std::int64_t pitch, std::int64_t rows, std::int64_t width,
+                                float* out) {
+  for (std::int64_t row = 0; row < rows; row += 2, in += 2 * pitch, out += width) {
+    for (std::int64_t i = 0; i < width; i += Floats::lanes) {
+      paired(Floats::load(in + i), row + 1 < rows ? Floats::load(in + pitch + i) : Floats(0)).store(out + i);
+    }
+  }
+}
+
+[[gnu::flatten]] void gather_pairs(const Taps<BFloat16>& taps, std::int64_t channels,
+                                   const OutputBlock<float>& shared) {
+  const OutputBlock<float> out = shared;  // the stores below could alias the original
+  for (std::int64_t window = 0; window < out.rows; window += 2) {
+    const bool is_whole = window + 1 < out.rows;
+    for (std::int64_t tap = 0; tap < taps.count; ++tap) {
+      const BFloat16* const* pixels = taps.pixels + tap * taps.tap_pitch + window;
+      const BFloat16* const first = pixels[0] + taps.offset;
+      const BFloat16* const second = pixels[is_whole ? 1 : 0] + taps.offset;
+      float* const to = out.data + window / 2 * out.pitch + tap * channels;
+      for (std::int64_t i = 0; i < channels; i += Floats::lanes) {
+        paired(Floats::load(first + i, channels - i), is_whole ? Floats::load(second + i, channels - i) : Floats(0))
+            .store(to + i);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+extern constinit const PairLoops kPairLoops{
+    .gemm = gemm<float, PairProduct>,
+    .pair_rows = pair_rows,
+    .gather = gather_pairs,
+    .winograd2 = winograd_readers<2, BFloat16>(),
+    .winograd4 = winograd_readers<4, BFloat16>(),
+};
+
+}  // namespace wick::cpu::WICK_ISA

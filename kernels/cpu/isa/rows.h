@@ -1,0 +1,247 @@
+#pragma once
+
+#include "elements.h"
+
+// Loops over real numbers that are more than one formula: statistics, softmax, layer norm, resampling, updates.
+namespace wick::cpu::WICK_ISA {
+
+/// Folds `term(column, count)` over a row with `Formula`.
+template <class T, class Formula, class Term>
+WICK_INLINE T fold_row(std::int64_t columns, const Term& term) {
+  using V = Vec<T>;
+  const V identity(identity_of<T, Formula>());
+  V total = identity;
+  for_each_vector<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+    total = Formula::apply(total, term(column, count).first_or(count, identity));
+  });
+  return fold_lanes<T, Formula>(total);
+}
+
+template <class T, class Term>
+WICK_INLINE T sum_row(std::int64_t columns, const Term& term) {
+  return fold_row<T, formulas::Add>(columns, term);
+}
+
+template <class T>
+[[gnu::flatten]] void centered_sums_of_rows(const CenteredSumsBlock<T>& block) {
+  using V = Vec<T>;
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const V center(block.centers[row * block.step]);
+    V sums(0);
+    V products(0);
+    for_each_vector<T>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V x = (V::load(block.x + row * block.pitch + column, count) - center).first_or(count, V(0));
+      const V weight = block.weights != nullptr ? V::load(block.weights + row * block.pitch + column, count) : x;
+      sums = sums + weight;
+      products = fma(weight, x, products);
+    });
+    block.sums[row * block.step] = fold_lanes<T, formulas::Add>(sums);
+    block.products[row * block.step] = fold_lanes<T, formulas::Add>(products);
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void centered_sums_of_columns(const CenteredSumsBlock<T>& block) {
+  using V = Vec<T>;
+  for_each_strip<T>(block.columns, [&](auto vectors, std::int64_t column, std::int64_t count) WICK_INLINED {
+    constexpr int width = decltype(vectors)::value;
+    V centers[width];
+    V sums[width];
+    V products[width];
+    WICK_UNROLL
+    for (int i = 0; i < width; ++i) {
+      centers[i] = V::load(block.centers + column + i * V::lanes, count);
+      sums[i] = products[i] = V(0);
+    }
+    for (std::int64_t row = 0, first = column; row < block.rows; ++row, first += block.pitch) {
+      WICK_UNROLL
+      for (int i = 0; i < width; ++i) {
+        const V x = V::load(block.x + first + i * V::lanes, count) - centers[i];
+        const V weight = block.weights != nullptr ? V::load(block.weights + first + i * V::lanes, count) : x;
+        sums[i] = sums[i] + weight;
+        products[i] = fma(weight, x, products[i]);
+      }
+    }
+    WICK_UNROLL
+    for (int i = 0; i < width; ++i) {
+      sums[i].store(block.sums + column + i * V::lanes, count);
+      products[i].store(block.products + column + i * V::lanes, count);
+    }
+  });
+}
+
+template <class T>
+[[gnu::flatten]] void softmax(const SoftmaxBlock<T>& shared) {
+  using V = Vec<T>;
+  const SoftmaxBlock<T> block = shared;  // the stores below could alias the original
+  const std::int64_t columns = block.out.columns;
+  for (std::int64_t row = 0; row < block.out.rows; ++row) {
+    const T* const in = block.values + row * block.out.pitch;
+    T* const out = block.out.data + row * block.out.pitch;
+    const auto value = [&](std::int64_t column, std::int64_t count)
+                           WICK_INLINED { return V::load(in + column, count); };
+    const T peak = fold_row<T, formulas::Maximum>(columns, value);
+    const bool is_masked = block.allows_masked_rows && peak == identity_of<T, formulas::Maximum>();
+    const V largest(is_masked ? 0 : peak);
+    const T total = sum_row<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V weight = exp(value(column, count) - largest);
+      if (!block.logarithm) weight.store(out + column, count);
+      return weight;
+    });
+    const V correction = block.logarithm ? log(V(total)) : V(is_masked ? 0 : 1 / total);
+    for_each_vector<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V result =
+          block.logarithm ? value(column, count) - largest - correction : V::load(out + column, count) * correction;
+      result.store(out + column, count);
+    });
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void softmax_backward(const SoftmaxBlock<T>& shared) {
+  using V = Vec<T>;
+  const SoftmaxBlock<T> block = shared;
+  for (std::int64_t row = 0; row < block.out.rows; ++row) {
+    const T* const y = block.values + row * block.out.pitch;
+    const T* const grads = block.grads + row * block.out.pitch;
+    const V total(sum_row<T>(block.out.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V grad = V::load(grads + column, count);
+      return block.logarithm ? grad : grad * V::load(y + column, count);
+    }));
+    for_each_vector<T>(block.out.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V grad = V::load(grads + column, count);
+      const V value = V::load(y + column, count);
+      (block.logarithm ? grad - exp(value) * total : value * (grad - total))
+          .store(block.out.data + row * block.out.pitch + column, count);
+    });
+  }
+}
+
+/// One row of a layer norm's input, with mean 0 and deviation 1.
+template <class T>
+class StandardRow {
+ public:
+  using V = Vec<T>;
+
+  WICK_INLINE StandardRow(const LayerNormBlock<T>& block, std::int64_t row) : x_(block.x + row * block.out.pitch) {
+    const auto size = static_cast<T>(block.out.columns);
+    if (block.centers) mean_ = V(sum_row<T>(block.out.columns, *this) / size);
+    const T squares = sum_row<T>(block.out.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V centered = (*this)(column, count);
+      return centered * centered;
+    });
+    inverse_deviation = V(1) / sqrt(V(squares / size + block.eps));
+  }
+
+  WICK_INLINE V operator()(std::int64_t column, std::int64_t count) const {
+    return (V::load(x_ + column, count) - mean_) * inverse_deviation;
+  }
+
+  V inverse_deviation{1};
+
+ private:
+  const T* x_;
+  V mean_{0};
+};
+
+template <class T>
+[[gnu::flatten]] void layer_norm(const LayerNormBlock<T>& shared) {
+  using V = Vec<T>;
+  const LayerNormBlock<T> block = shared;
+  for (std::int64_t row = 0; row < block.out.rows; ++row) {
+    const StandardRow<T> standard(block, row);
+    for_each_vector<T>(block.out.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      V y = standard(column, count);
+      if (block.weight != nullptr) y = y * V::load(block.weight + column, count);
+      if (block.bias != nullptr) y = y + V::load(block.bias + column, count);
+      y.store(block.out.data + row * block.out.pitch + column, count);
+    });
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void layer_norm_backward(const LayerNormBlock<T>& shared) {
+  using V = Vec<T>;
+  const LayerNormBlock<T> block = shared;
+  const auto size = static_cast<T>(block.out.columns);
+  for (std::int64_t row = 0; row < block.out.rows; ++row) {
+    const StandardRow<T> standard(block, row);
+    const T* const grads = block.grads + row * block.out.pitch;
+    const auto weighted = [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V grad = V::load(grads + column, count);
+      return block.weight != nullptr ? grad * V::load(block.weight + column, count) : grad;
+    };
+    const V mean(block.centers ? sum_row<T>(block.out.columns, weighted) / size : 0);
+    const V slope(sum_row<T>(block.out.columns,
+                             [&](std::int64_t column, std::int64_t count)
+                                 WICK_INLINED { return weighted(column, count) * standard(column, count); }) /
+                  size);
+    for_each_vector<T>(block.out.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const V x = standard(column, count);
+      const V grad = V::load(grads + column, count);
+      const V result = (weighted(column, count) - mean - x * slope) * standard.inverse_deviation;
+      fma(grad, x, V::load(block.weight_grad + column, count)).store(block.weight_grad + column, count);
+      (grad + V::load(block.bias_grad + column, count)).store(block.bias_grad + column, count);
+      result.store(block.out.data + row * block.out.pitch + column, count);
+    });
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void resample(const ResampleBlock<T>& shared) {
+  using V = Vec<T>;
+  const ResampleBlock<T> block = shared;
+  for (std::int64_t row = 0; row < block.out.rows; ++row) {
+    const std::int64_t first = block.starts[row];
+    const std::int64_t end = block.starts[row + 1];
+    T* const out = block.out.data + row * block.out.pitch;
+    if (block.out.columns == 1) {
+      T total = 0;
+      for (std::int64_t k = first; k < end; ++k)
+        total += block.weights[k] * block.in[block.sources[k] * block.out.pitch];
+      *out = total;
+      continue;
+    }
+    for_each_vector<T>(block.out.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      V total(0);
+      for (std::int64_t k = first; k < end; ++k) {
+        total = fma(V(block.weights[k]), V::load(block.in + block.sources[k] * block.out.pitch + column, count), total);
+      }
+      total.store(out + column, count);
+    });
+  }
+}
+
+template <class T, class Settings>
+[[gnu::flatten]] void update(const Settings& shared_settings, const UpdateBlock<T>& shared) {
+  using V = Vec<T>;
+  const Settings settings = shared_settings;
+  const UpdateBlock<T> block = shared;
+  for_each_vector<T>(block.count, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+    V values[1 + formulas::kMaxState];
+    WICK_UNROLL
+    for (int i = 0; i <= formulas::kMaxState; ++i)
+      values[i] = block.before[i] != nullptr ? V::load(block.before[i] + column, count) : V(0);
+    formulas::update(settings, values[0], V::load(block.grad + column, count), values + 1);
+    WICK_UNROLL
+    for (int i = 0; i <= formulas::kMaxState; ++i) {
+      if (block.before[i] != nullptr) values[i].store(block.after[i] + column, count);
+    }
+  });
+}
+
+template <class T>
+constexpr RowLoops<T> row_loops() {
+  return {centered_sums_of_rows<T>,
+          centered_sums_of_columns<T>,
+          softmax<T>,
+          softmax_backward<T>,
+          layer_norm<T>,
+          layer_norm_backward<T>,
+          resample<T>,
+          update<T, SgdUpdate>,
+          update<T, AdamUpdate>,
+          update<T, RmspropUpdate>};
+}
+
+}  // namespace wick::cpu::WICK_ISA

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "loops.h"
+#include "product.h"
+
+namespace wick::cpu {
+
+/// Keeps the positions of one tile from falling into the same cache set.
+inline constexpr std::int64_t kPositionSkew = 16;
+
+/// The input tiles of F(m, 3) are windows of m + 2 pixels at a stride of m.
+inline WindowGrid tile_grid(WindowGrid grid, std::int64_t m) {
+  grid.output = {ceil_div(grid.output.h, m), ceil_div(grid.output.w, m)};
+  grid.window.kernel = m + 2;
+  grid.window.stride = m;
+  return grid;
+}
+
+inline const WinogradTransforms& winograd_transforms(std::int64_t m) {
+  return m == 2 ? current_variant().winograd2 : current_variant().winograd4;
+}
+
+/// The transforms that read pixels of `Source`.
+template <class Source>
+const WinogradReaders<Source>& winograd_readers(std::int64_t m) {
+  if constexpr (std::is_same_v<Source, float>) {
+    return winograd_transforms(m).readers;
+  } else {
+    return m == 2 ? pair_loops()->winograd2 : pair_loops()->winograd4;
+  }
+}
+
+/// The fastest m of F(m, 3) for activations of `dtype`, or 1 if the direct way is faster or the only one. The choice
+/// knows nothing of threads, so that results do not depend on their number.
+std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run);
+
+}  // namespace wick::cpu

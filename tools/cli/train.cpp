@@ -1,0 +1,260 @@
+#include <fmt/format.h>
+#include <wick/file.h>
+#include <wick/internal/check.h>
+#include <wick/wick.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "interruption.h"
+#include "progress_bar.h"
+#include "run_folder.h"
+#include "train_setup.h"
+
+namespace wick::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr double kWeightDecay = 0.05;
+constexpr double kLabelSmoothing = 0.05;
+
+/// The columns of the history, which has a row for each finished epoch.
+constexpr std::array kColumns{"train_loss", "train_top1", "val_loss", "val_top1", "lr"};
+constexpr std::int64_t kTop1Column = 3;
+
+/// Sums over the batches of an epoch.
+struct Tally {
+  double loss = 0;
+  double correct = 0;
+  double samples = 0;
+
+  void add(const Tensor& mean_loss, const Tensor& logits, const Tensor& labels) {
+    const auto count = static_cast<double>(labels.size(0));
+    loss += mean_loss.item<double>() * count;
+    correct += sum(argmax(logits, 1) == labels).item<double>();
+    samples += count;
+  }
+
+  double mean_loss() const { return loss / std::max(samples, 1.0); }
+  double top1() const { return correct / std::max(samples, 1.0); }
+
+  NamedTensors state_dict() const { return {{"sums", tensor(std::vector{loss, correct, samples})}}; }
+  void load_state_dict(const NamedTensors& state) {
+    const Tensor& sums = state.at("sums");
+    *this = {sums[0].item<double>(), sums[1].item<double>(), sums[2].item<double>()};
+  }
+};
+
+/// Biases and norms do not decay, and the head has a rate of its own.
+optim::AdamW make_optimizer(nn::Module& model, const TrainSettings& settings) {
+  const std::vector<Tensor> head = classifier_of(model).parameters();
+  std::array<std::vector<Tensor>, 2> by_decay;
+  for (const Tensor& parameter : model.parameters()) {
+    const auto is_same = [&](const Tensor& other) { return other.identity() == parameter.identity(); };
+    if (std::none_of(head.begin(), head.end(), is_same)) by_decay[parameter.dim() > 1 ? 1 : 0].push_back(parameter);
+  }
+  optim::AdamW optimizer(by_decay[1], {.lr = settings.lr, .weight_decay = kWeightDecay});
+  optimizer.add_param_group(by_decay[0], {.lr = settings.lr, .weight_decay = 0});
+  optimizer.add_param_group(head, {.lr = settings.lr * settings.head_boost, .weight_decay = 0});
+  return optimizer;
+}
+
+/// Rises for a tenth of the run, and falls along a cosine.
+optim::LRScheduler make_schedule(optim::Optimizer& optimizer, std::int64_t steps) {
+  const std::int64_t rising = steps / 10;
+  return optim::CosineAnnealingLR(optimizer, steps - rising, 0, {.steps = rising, .start_factor = 0.1});
+}
+
+class Trainer {
+ public:
+  Trainer(const Options& options, const RunFolder& folder, TrainSetup setup)
+      : options_(options),
+        folder_(folder),
+        setup_(std::move(setup)),
+        device_(select_device(options.device)),
+        dtype_(parse_dtype(setup_.settings.dtype)),
+        model_(setup_.model->to(device_, promote_types(dtype_, DType::f32))),
+        batches_(make_loader(true)),
+        validation_(make_loader(false)),
+        optimizer_(make_optimizer(model_, setup_.settings)),
+        schedule_(make_schedule(optimizer_, setup_.settings.epochs * batches_.size())),
+        scaler_({.enabled = dtype_ == DType::f16}) {}
+
+  void restore(const Checkpoint& checkpoint) {
+    for_each_part([&](const char* name, auto& part) { checkpoint.restore(name, part); });
+    history_ = checkpoint.tensor("history");
+    check(history_.shape() == Shape{batches_.epoch(), std::ssize(kColumns)},
+          "cannot resume: the checkpoint's history is damaged");
+    write_results();
+  }
+
+  void run() {
+    const Interruption catching;
+    save();
+    while (batches_.epoch() < setup_.settings.epochs) run_epoch();
+  }
+
+  void report() const {
+    const Tensor scores = history_.select(1, kTop1Column);
+    const auto best = amax(scores).item<double>();
+    if (!options_.json)
+      return fmt::print("top-1 accuracy {:.2f}%: {}\n", 100 * best, printable(folder_.best().string()));
+    print_json({{"top1", best},
+                {"last_top1", scores[-1].item<double>()},
+                {"epochs", scores.size(0)},
+                {"best", folder_.best().string()},
+                {"last", folder_.last().string()},
+                {"results", folder_.results().string()}});
+  }
+
+ private:
+  data::DataLoader make_loader(bool trains) const {
+    const auto& [settings, data, model] = setup_;
+    const auto& steps = *model->attribute<ImagePreprocessing>(kPreprocessingAttribute);
+    return data::DataLoader(
+        trains ? data.train : data.validation,
+        {.batch_size = settings.batch,
+         .shuffle = trains,
+         .seed = settings.seed,
+         .workers = options_.train.workers.value_or(data.native ? 1 : std::clamp(get_num_threads() / 2, 1, 8)),
+         .transform = trains ? training_transform(data, steps, settings.flip) : evaluation_transform(data, steps)});
+  }
+
+  template <class Visit>
+  void for_each_part(const Visit& visit) {
+    visit("model", model_);
+    visit("optimizer", optimizer_);
+    visit("schedule", schedule_);
+    visit("scaler", scaler_);
+    visit("generator", default_generator());
+    visit("loader", batches_);
+    visit("tally", tally_);
+  }
+
+  /// Nothing in the file depends on the clock, so a resumed run ends with the very bytes of an unbroken one.
+  void save() {
+    Checkpoint checkpoint;
+    for_each_part([&](const char* name, const auto& part) { checkpoint.put(name, part); });
+    checkpoint.put("history", history_);
+    checkpoint.put("settings", setup_.settings.to_json());
+    checkpoint.save(folder_.last());
+    last_save_ = Clock::now();
+  }
+
+  void write_results() const {
+    std::string text = fmt::format("epoch,{}\n", fmt::join(kColumns, ","));
+    for (std::int64_t row = 0; row < history_.size(0); ++row)
+      text += fmt::format("{},{:.6g}\n", row + 1, fmt::join(history_[row].to_vector<double>(), ","));
+    AtomicFile file(folder_.results());
+    file.write(text);
+    file.commit();
+  }
+
+  void stop_if_interrupted() const {
+    if (Interruption::is_requested())
+      fail("interrupted; go on with: wick train --resume --out {}", folder_.path().string());
+  }
+
+  Tensor logits_of(nn::Module& model, const Tensor& images) const {
+    const Autocast mixed(device_, dtype_, size_of(dtype_) == 2);
+    return model(images.to(device_, promote_types(dtype_, DType::f32))).to(promote_types(dtype_, DType::f32));
+  }
+
+  void step(const Tensor& images, const Tensor& labels) {
+    const Tensor logits = logits_of(model_, images);
+    const Tensor loss = cross_entropy(logits, labels, {.label_smoothing = kLabelSmoothing});
+    check(std::isfinite(loss.item<double>()), "the loss is {} in epoch {}; start a new run with a lower --lr",
+          loss.item<double>(), batches_.epoch() + 1);
+    tally_.add(loss, logits, labels);
+    scaler_.scale(loss).backward();
+    scaler_.step(optimizer_);
+    scaler_.update();
+    optimizer_.zero_grad();
+  }
+
+  Tally validate() {
+    const InferenceMode inference;
+    nn::Compiled compiled(setup_.model);
+    compiled.eval();
+    Tally tally;
+    for (const TensorTree& batch : validation_) {
+      stop_if_interrupted();
+      const Tensor labels = batch[1].tensor().to(device_);
+      const Tensor logits = logits_of(compiled, batch[0].tensor());
+      tally.add(cross_entropy(logits, labels), logits, labels);
+    }
+    return tally;
+  }
+
+  void run_epoch() {
+    const Clock::time_point start = Clock::now();
+    ProgressBar bar(fmt::format("epoch {}/{}", batches_.epoch() + 1, setup_.settings.epochs));
+    model_.train();
+    for (const TensorTree& batch : batches_) {
+      const auto [images, labels] = batch.unpack<2>();
+      if (images.size(0) > 1) step(images, labels.to(device_));  // a batch norm cannot learn from one sample
+      schedule_.step();
+      bar.update(static_cast<double>(batches_.position()) / static_cast<double>(batches_.size()),
+                 fmt::format("{}/{}  loss {:.4f}", batches_.position(), batches_.size(), tally_.mean_loss()));
+      const bool is_due = std::chrono::duration<double>(Clock::now() - last_save_).count() >= options_.train.save_every;
+      if (is_due || Interruption::is_requested()) save();
+      stop_if_interrupted();
+    }
+    const Tally trained = std::exchange(tally_, {});
+    const Tally validated = validate();
+    record(trained, validated);
+    bar.finish(fmt::format("loss {:.4f}  val top-1 {:.2f}%  {:.1f} s", trained.mean_loss(), 100 * validated.top1(),
+                           std::chrono::duration<double>(Clock::now() - start).count()));
+  }
+
+  /// The last checkpoint is written after the best, so a run that is killed in between repeats both.
+  void record(const Tally& trained, const Tally& validated) {
+    const std::vector row{trained.mean_loss(), trained.top1(), validated.mean_loss(), validated.top1(),
+                          optimizer_.lr(0)};
+    history_ = cat({history_, tensor(row).unsqueeze(0)});
+    if (validated.top1() >= amax(history_.select(1, kTop1Column)).item<double>()) {
+      Checkpoint best;
+      best.put("model", model_);
+      best.put("epoch", history_.size(0));
+      best.put("top1", validated.top1());
+      best.save(folder_.best());
+    }
+    save();
+    write_results();
+  }
+
+  const Options& options_;
+  const RunFolder& folder_;
+  TrainSetup setup_;
+  Device device_;
+  DType dtype_;
+  nn::Module& model_;
+  data::DataLoader batches_;
+  data::DataLoader validation_;
+  optim::AdamW optimizer_;
+  optim::LRScheduler schedule_;
+  GradScaler scaler_;
+  Tally tally_;
+  Tensor history_ = empty({0, std::ssize(kColumns)}, DType::f64);
+  Clock::time_point last_save_;
+};
+
+}  // namespace
+
+void train(const Options& options) {
+  const RunFolder folder(options.train.out, options.train.resume);
+  std::optional<Checkpoint> saved;
+  if (std::filesystem::exists(folder.last())) {
+    saved = Checkpoint::load(folder.last());
+  } else if (options.train.resume) {
+    report("warning", fmt::format("{} does not exist, so this is a new run", folder.last().string()));
+  }
+  Trainer trainer(options, folder, saved ? set_up_resumed_run(options, *saved) : set_up_new_run(options));
+  if (saved) trainer.restore(*std::exchange(saved, std::nullopt));
+  trainer.run();
+  trainer.report();
+}
+
+}  // namespace wick::cli

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <wick/nn/module.h>
+#include <wick/safetensors.h>
+
+#include <concepts>
+
+namespace wick {
+
+/// Anything with `state_dict` and `load_state_dict`: an optimizer, a schedule, a scaler, a generator, a loader, or a
+/// class of your own.
+template <class T>
+concept Stateful = requires(T& object, const NamedTensors& state) {
+  { std::as_const(object).state_dict() } -> std::convertible_to<NamedTensors>;
+  object.load_state_dict(state);
+};
+
+/// Named states, tensors, numbers and texts, in one safetensors file. It holds copies, so training may go on between
+/// `put` and `save`. A name has no slash, and putting under it again replaces what it held.
+class WICK_API Checkpoint {
+ public:
+  /// Of the files that this version writes. It reads all earlier ones too.
+  static constexpr int kFormatVersion = 1;
+
+  static Checkpoint load(const std::filesystem::path& path);
+
+  /// Whether `file` is a checkpoint at all, as opposed to plain tensors.
+  static bool is_checkpoint(const SafetensorsFile& file);
+
+  /// The file appears whole or not at all: it is written under another name, synced, and then renamed.
+  void save(const std::filesystem::path& path) const;
+
+  void put(const std::string& name, const NamedTensors& state);
+  void put(const std::string& name, const Tensor& tensor);
+  void put(const std::string& name, Scalar number);
+  void put(const std::string& name, std::string_view text);
+
+  /// For a built-in architecture this also keeps how to build it, its class names and its preprocessing, so that
+  /// `load_model` opens the file: it takes "ema" if that is such a model, and otherwise "model".
+  void put(const std::string& name, const nn::Module& model);
+
+  template <Stateful T>
+  requires(!std::derived_from<T, nn::Module>) void put(const std::string& name, const T& object) {
+    put(name, object.state_dict());
+  }
+
+  bool contains(const std::string& name) const;
+  std::vector<std::string> names() const;
+  void erase(const std::string& name);
+
+  NamedTensors state(const std::string& name) const;
+  Tensor tensor(const std::string& name) const;
+  const std::string& text(const std::string& name) const;
+
+  template <class T>
+  T number(const std::string& name) const {
+    return tensor(name).item<T>();
+  }
+
+  /// Loads a state into an object like the one that it was taken from.
+  template <Stateful T>
+  void restore(const std::string& name, T& object) const {
+    load_into(name, [&](const NamedTensors& saved) { object.load_state_dict(saved); });
+  }
+
+  /// Whether `model(name)` can build the model.
+  bool has_architecture(const std::string& name) const;
+
+  /// A model of a built-in architecture with its weights: on the CPU, in f32 and in eval mode.
+  std::shared_ptr<nn::Module> model(const std::string& name = "model") const;
+
+ private:
+  void load_into(const std::string& name, const std::function<void(const NamedTensors&)>& load) const;
+  void check_has(bool holds, std::string_view kind, const std::string& name) const;
+
+  std::string source_ = "the checkpoint";
+
+  // The file's two halves. A state's tensors stand under "name/key", and what else it has under "name/...".
+  std::map<std::string, Tensor> tensors_;
+  std::map<std::string, std::string> texts_;
+};
+
+}  // namespace wick

@@ -1,0 +1,148 @@
+#include "architecture.h"
+
+#include <wick/classify.h>
+#include <wick/nn/models/convnet.h>
+#include <wick/nn/models/resnet.h>
+#include <wick/nn/wrapper.h>
+#include <wick/preprocess.h>
+
+#include <algorithm>
+
+namespace wick {
+namespace {
+
+using nlohmann::json;
+using Names = std::initializer_list<std::string_view>;
+
+/// Copies fields to JSON. With `Reader`, it lets one list of a struct's fields serve both ways.
+struct Writer {
+  json fields = json::object();
+
+  template <class T>
+  void operator()(const char* key, const T& value) {
+    fields[key] = value;
+  }
+
+  template <class Enum>
+  void operator()(const char* key, Enum value, Names names) {
+    fields[key] = names.begin()[static_cast<std::size_t>(value)];
+  }
+};
+
+struct Reader {
+  ConfigObject fields;
+
+  template <class T>
+  void operator()(const char* key, T& value) const {
+    value = fields.get(key, value);
+  }
+
+  template <class T>
+  void operator()(const char* key, std::vector<T>& values) const {
+    values = fields.list(key, values);
+  }
+
+  template <class Enum>
+  void operator()(const char* key, Enum& value, Names names) const {
+    const auto name = fields.get<std::string>(key, "");
+    const auto* const found = std::find(names.begin(), names.end(), name);
+    check(found != names.end(), "'{}' is '{:.60}', which this Wick does not know", key, name);
+    value = static_cast<Enum>(found - names.begin());
+  }
+};
+
+template <class Field>
+void visit(nn::ResNetConfig& config, Field& field) {
+  field("bottleneck", config.bottleneck);
+  field("depths", config.depths);
+  field("widths", config.widths);
+  field("reduction", config.reduction);
+  field("groups", config.groups);
+  field("in_channels", config.in_channels);
+  field("stem_width", config.stem_width);
+  field("num_classes", config.num_classes);
+  field("stride_in_first_stage", config.stride_in_first_stage);
+  field("stride_in_first_convolution", config.stride_in_first_convolution);
+  field("keys", config.keys, {"torchvision", "transformers"});
+}
+
+template <class Field>
+void visit(nn::ConvNetConfig& config, Field& field) {
+  field("in_channels", config.in_channels);
+  field("num_classes", config.num_classes);
+}
+
+template <class Field>
+void visit(ImagePreprocessing& steps, Field& field) {
+  field("fit", steps.fit, {"none", "shortest_edge", "squash"});
+  field("resize", steps.resize);
+  field("crop", steps.crop);
+  field("interpolation", steps.interpolation, {"bilinear", "bicubic"});
+  field("rounds_margin_down", steps.rounds_margin_down);
+  field("scale", steps.scale);
+  field("mean", steps.mean);
+  field("deviation", steps.deviation);
+}
+
+template <class Field>
+void visit(Scoring& scoring, Field& field) {
+  field("function", scoring, {"softmax", "sigmoid", "raw"});
+}
+
+template <class T>
+json written(T value) {
+  Writer writer;
+  visit(value, writer);
+  return writer.fields;
+}
+
+template <class T>
+T read(const ConfigObject& description, const char* key) {
+  T value{};
+  Reader reader{description.object(key)};
+  visit(value, reader);
+  return value;
+}
+
+}  // namespace
+
+std::optional<std::string> describe_architecture(const nn::Module& model) {
+  const nn::Module* inner = &model;
+  while (const auto* wrapper = dynamic_cast<const nn::Wrapper*>(inner)) inner = wrapper->module().get();
+  json description;
+  if (const auto* resnet = dynamic_cast<const nn::ResNet*>(inner)) {
+    description = {{"family", "resnet"}, {"config", written(resnet->config())}};
+  } else if (const auto* convnet = dynamic_cast<const nn::ConvNet*>(inner)) {
+    description = {{"family", "convnet"}, {"config", written(convnet->config())}};
+  }
+  // Printing shows each layer's settings, so it also shows a stride or an activation that was changed afterwards.
+  if (description.is_null() || to_string(*build_architecture(description)) != to_string(*inner)) return std::nullopt;
+
+  if (const auto* names = model.attribute<std::vector<std::string>>(kNamesAttribute)) description["names"] = *names;
+  if (const auto* steps = model.attribute<ImagePreprocessing>(kPreprocessingAttribute))
+    description["preprocessing"] = written(*steps);
+  if (const auto* scoring = model.attribute<Scoring>(kScoringAttribute)) description["scoring"] = written(*scoring);
+  if (!model.input_specs.empty())
+    description["input_shape"] = std::vector(model.input_specs[0].shape.begin(), model.input_specs[0].shape.end());
+  return description.dump(-1, ' ', false, json::error_handler_t::replace);  // a folder's name need not be UTF-8
+}
+
+std::shared_ptr<nn::Module> build_architecture(const json& description) {
+  const ConfigObject fields(description);
+  const auto family = fields.get<std::string>("family", "");
+  const DefaultDevice without_weights(Device::meta());
+  std::shared_ptr<nn::Module> model;
+  if (family == "resnet") model = std::make_shared<nn::ResNet>(read<nn::ResNetConfig>(fields, "config"));
+  if (family == "convnet") model = std::make_shared<nn::ConvNet>(read<nn::ConvNetConfig>(fields, "config"));
+  check(model != nullptr, "the architecture is '{:.60}', which this Wick does not know", family);
+
+  if (fields.has("names")) model->attributes[kNamesAttribute] = fields.list<std::string>("names", {});
+  if (fields.has("preprocessing"))
+    model->attributes[kPreprocessingAttribute] = read<ImagePreprocessing>(fields, "preprocessing");
+  if (fields.has("scoring")) model->attributes[kScoringAttribute] = read<Scoring>(fields, "scoring");
+  if (fields.has("input_shape"))
+    model->input_specs[0].shape = Shape(std::span<const std::int64_t>(fields.list<std::int64_t>("input_shape", {})));
+  return model;
+}
+
+}  // namespace wick
