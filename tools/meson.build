@@ -25,6 +25,6 @@ wick_program = executable(
 )
 
 example_programs = []
-foreach name : ['quick_start', 'custom_module']
+foreach name : ['quick_start', 'custom_module', 'training_loop', 'char_transformer']
   example_programs += executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)
 endforeach

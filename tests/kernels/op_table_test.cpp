@@ -89,6 +89,7 @@ TEST_CASE("op table: f64 and integers agree with the reference") {
 
 TEST_CASE("op table: compiled plans agree with the reference") {
   for (const OpCase& row : op_table()) {
+    if (row.reads_values) continue;
     for (const DType dtype : {DType::f32, DType::f64, DType::bf16}) {
       const Tensors inputs = row.draw(dtype);
       const Array expected = reference_for(row, inputs);
@@ -118,6 +119,7 @@ TEST_CASE("op table: results have the same bits on any number of threads") {
 TEST_CASE("op table: the meta device gives each result's shape and dtype") {
   for (const OpCase& row : op_table()) {
     INFO(describe(row));
+    if (row.reads_values) continue;
     Tensors inputs = row.draw(DType::f32);
     const Tensor real = row.op(inputs);
     for (Tensor& input : inputs) input = input.to(Device::meta());
@@ -128,10 +130,40 @@ TEST_CASE("op table: the meta device gives each result's shape and dtype") {
   }
 }
 
+/// Runs composite ops through their parts, as a back end without kernels for them does.
+class PartsOnly final : public Mode {
+ protected:
+  OpOutputs handle(const OpCall& call) override {
+    return call.op.decompose != nullptr ? decompose(call) : dispatch(call);
+  }
+};
+
+TEST_CASE("op table: the parts of composite ops agree with the kernels that replace them") {
+  for (const OpCase& row : op_table()) {
+    INFO(describe(row));
+    const Tensors inputs = trainable(row.draw(DType::f64));
+    const auto results = [&] {
+      Tensors all = gradients_of(row.op(inputs), inputs);
+      all.push_back(row.op(row.draw(DType::f64)));
+      return all;
+    };
+    const Tensors fused = results();
+    PartsOnly mode;
+    const Tensors parts = results();
+    for (std::size_t i = 0; i < fused.size(); ++i) CHECK(relative_error(parts[i], fused[i]) <= tolerance(DType::f64));
+  }
+}
+
 TEST_CASE("op table: every CPU kernel has a row") {
   OpNames names;
-  for (const OpCase& row : op_table()) row.op(row.draw(DType::f32));
-  names.seen.insert({"uniform", "normal"});  // have no reference; see random_test.cpp
+  for (const OpCase& row : op_table()) {
+    row.op(row.draw(DType::f32));
+    const Tensors inputs = trainable(row.draw(DType::f32));
+    gradients_of(row.op(inputs), inputs);
+  }
+  // These have tests of their own, in random_test.cpp and optim_test.cpp.
+  names.seen.insert(
+      {"uniform", "normal", "bernoulli", "randint", "masked_scale", "sgd_update", "adam_update", "rmsprop_update"});
   for (const std::string& kernel : backend_of(Device::cpu()).kernel_names()) {
     INFO(kernel);
     CHECK(names.seen.contains(kernel));

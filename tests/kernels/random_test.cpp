@@ -47,5 +47,36 @@ TEST_CASE("draws have their distribution's range and moments") {
   }
 }
 
+TEST_CASE("discrete draws have their distribution's frequencies") {
+  manual_seed(4);
+  const auto check_shares = [](const Tensor& draws, const Values& expected) {
+    CHECK(relative_error(mean(one_hot(draws.to(DType::i64).flatten(), std::ssize(expected)).to(DType::f64), 0),
+                         tensor(expected)) < 0.03);
+  };
+  check_shares(randint(-1, 3, {40'000}) + 1, {0.25, 0.25, 0.25, 0.25});
+  check_shares(bernoulli_(empty({40'000}), 0.3), {0.7, 0.3});
+  check_shares(bernoulli(full({40'000}, 0.9)), {0.1, 0.9});
+  check_shares(multinomial(tensor({0.0, 1.0, 0.0, 3.0, 1.0, 0.0}), 40'000, true), {0, 0.2, 0, 0.6, 0.2, 0});
+  check_shares(multinomial(tensor({1.0, 0.0, 3.0}).expand({40'000, 3}), 2).select(1, 1), {0.75, 0, 0.25});
+  const Tensor order = randperm(1000);
+  CHECK((values(sort(order).values) == values(arange(1000)) && values(order) != values(arange(1000))));
+  CHECK_FAILS("u8 cannot hold both 0 and 256", randint(0, 257, {1}, DType::u8));
+  CHECK_FAILS("2 of each row positive", multinomial(tensor({1.0, 0.0}), 2));
+}
+
+TEST_CASE("dropout keeps the mean, and its gradient has the same mask") {
+  manual_seed(5);
+  for (const DType dtype : {DType::f64, DType::f32, DType::bf16}) {
+    const Tensor x = ones({8, 50, 10, 10}, dtype).contiguous(MemoryFormat::channels_last).requires_grad_();
+    const Tensor y = dropout(x, 0.75);
+    sum(y).backward();
+    CHECK((y.dtype() == dtype && all((y == 0) | (y == 4)).item<bool>() && equal(x.grad(), y)));
+    CHECK(std::abs(mean(y).item<double>() - 1) < 0.03);
+    const Tensor channels = dropout2d(x);
+    CHECK((equal(amax(channels, {2, 3}), amin(channels, {2, 3})) && amin(channels).item<int>() == 0));
+    CHECK((equal(dropout(x, 0.5, false), x) && !any(dropout(x, 1)).item<bool>()));
+  }
+}
+
 }  // namespace
 }  // namespace wick::test

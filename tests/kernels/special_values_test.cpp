@@ -20,10 +20,10 @@ Values extremes() {
 }
 
 /// Within a few units in the last place of f32, or too small to matter.
-bool is_close(double actual, double exact) {
+bool is_close(double actual, double exact, double slack = 1e-37) {
   const auto expected = static_cast<double>(static_cast<float>(exact));
   if (!std::isfinite(expected)) return actual == expected || (std::isnan(actual) && std::isnan(expected));
-  return std::abs(actual - expected) <= 1e-6 * std::abs(expected) + 1e-37;
+  return std::abs(actual - expected) <= 1e-6 * std::abs(expected) + slack;
 }
 
 TEST_CASE("unary formulas hold at NaN, infinity and the ends of f32's range") {
@@ -33,7 +33,7 @@ TEST_CASE("unary formulas hold at NaN, infinity and the ends of f32's range") {
       const Values results = values(formula.op(tensor(inputs, DType::f32)));
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         INFO(formula.name, " of ", inputs[i], " gives ", results[i]);
-        CHECK(is_close(results[i], formula.reference(inputs[i])));
+        CHECK(is_close(results[i], formula.reference(inputs[i]), formula.slack));
       }
     }
   });

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "table.h"
 
@@ -37,16 +39,55 @@ void add_batch_norm(OpTable& table, const Shape& shape, bool training) {
 }
 
 void add_softmax(OpTable& table, const Shape& shape, std::int64_t dim) {
-  table.push_back({"softmax",
-                   {{shape, 90, 100}},
-                   [=](const Tensors& x) { return softmax(x[0], dim); },
+  for (const bool logarithm : {false, true}) {
+    table.push_back({logarithm ? "log_softmax" : "softmax",
+                     {{shape, 90, 94}},
+                     [=](const Tensors& x) { return logarithm ? log_softmax(x[0], dim) : softmax(x[0], dim); },
+                     [=](const Arrays& x) {
+                       return generate(shape, [&](const Shape& i) {
+                         double sum = 0;
+                         for (std::int64_t k = 0; k < x[0].size(dim); ++k)
+                           sum += std::exp(x[0][with(i, dim, k)] - x[0][i]);
+                         return logarithm ? -std::log(sum) : 1 / sum;
+                       });
+                     }});
+  }
+}
+
+/// Standardises each run of `length` elements in row-major order.
+Array standardized(Array x, std::int64_t length, bool centers) {
+  for (auto run = x.values.begin(); run != x.values.end(); run += length) {
+    const double mean = centers ? std::accumulate(run, run + length, 0.0) / static_cast<double>(length) : 0;
+    std::for_each(run, run + length, [&](double& value) { value -= mean; });
+    const double variance = std::inner_product(run, run + length, run, 0.0) / static_cast<double>(length);
+    std::for_each(run, run + length, [&](double& value) { value /= std::sqrt(variance + kEps); });
+  }
+  return x;
+}
+
+void add_layer_norm(OpTable& table, const Shape& shape, const Shape& normalized) {
+  for (const bool centers : {true, false}) {
+    table.push_back({centers ? "layer_norm" : "rms_norm",
+                     {{shape, -1, 3}, {normalized}, {normalized}},
+                     [=](const Tensors& x) {
+                       return centers ? layer_norm(x[0], normalized, x[1], x[2], kEps)
+                                      : rms_norm(x[0], normalized, x[1], kEps);
+                     },
+                     [=](const Arrays& x) {
+                       const Array y = standardized(x[0], std::ssize(x[1].values), centers);
+                       return generate(shape, [&](const Shape& i) { return y[i] * x[1][i] + (centers ? x[2][i] : 0); });
+                     }});
+  }
+}
+
+void add_group_norm(OpTable& table, const Shape& shape, std::int64_t groups) {
+  table.push_back({"group_norm",
+                   {{shape, -1, 3}, {{shape[1]}}, {{shape[1]}}},
+                   [=](const Tensors& x) { return group_norm(x[0], groups, x[1], x[2], kEps); },
                    [=](const Arrays& x) {
-                     return generate(shape, [&](const Shape& i) {
-                       double sum = 0;
-                       for (std::int64_t k = 0; k < x[0].size(dim); ++k)
-                         sum += std::exp(x[0][with(i, dim, k)] - x[0][i]);
-                       return 1 / sum;
-                     });
+                     const Array y = standardized(x[0], std::ssize(x[0].values) / shape[0] / groups, true);
+                     return generate(shape,
+                                     [&](const Shape& i) { return y[i] * x[1].values[i[1]] + x[2].values[i[1]]; });
                    }});
 }
 
@@ -58,6 +99,13 @@ void add_normalization_cases(OpTable& table) {
     add_batch_norm(table, shape, false);
     add_batch_norm(table, shape, true);
   }
+  add_layer_norm(table, {2, 3, 37}, {37});
+  add_layer_norm(table, {4, 3, 5}, {3, 5});
+  add_layer_norm(table, {600, 64}, {64});
+  add_layer_norm(table, {0, 5}, {5});
+  add_group_norm(table, {2, 18, 5, 3}, 3);
+  add_group_norm(table, {3, 4, 7}, 4);
+  add_group_norm(table, {3, 10}, 2);
   add_softmax(table, {3, 37}, -1);
   add_softmax(table, {2, 5, 3, 19}, 1);
   add_softmax(table, {4, 0}, 1);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "table.h"
@@ -7,6 +8,16 @@ namespace {
 
 double nan_or(double a, double b, double value) { return std::isnan(a) || std::isnan(b) ? NAN : value; }
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double limited(double x, double high) { return x < 0 ? 0 : x > high ? high : x; }
+double soft_plus(double x) { return x > 40 ? x : std::log1p(std::exp(x)); }
+Tensor gelu_tanh(const Tensor& x) { return gelu(x, GeluApproximation::tanh); }
+Tensor cube(const Tensor& x) { return pow(x, 3); }
+
+/// As Python has it: with the sign of the divisor.
+double modulo(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
 
 }  // namespace
 
@@ -28,6 +39,39 @@ const std::vector<UnaryFormula>& unary_formulas() {
       {UNARY(tanh, std::tanh(x))},
       {UNARY(sigmoid, logistic(x))},
       {UNARY(silu, x * logistic(x))},
+      {UNARY(sign, x > 0   ? 1
+                   : x < 0 ? -1
+                           : 0),
+       -4, 4, true},
+      {UNARY(floor, std::floor(x)), -4, 4, true},
+      {UNARY(ceil, std::ceil(x))},
+      {UNARY(trunc, std::trunc(x))},
+      {UNARY(round, std::nearbyint(x))},
+      {UNARY(cube, x * x * x), -4, 4, true},
+      {UNARY(reciprocal, 1 / x), 0.1},
+      {UNARY(expm1, std::expm1(x))},
+      {UNARY(log1p, std::log1p(x)), -0.9},
+      {UNARY(log2, std::log2(x)), 0.1},
+      {UNARY(log10, std::log10(x)), 0.1},
+      {UNARY(erf, std::erf(x)), -2, 2},
+      {UNARY(sin, std::sin(x))},
+      {UNARY(cos, std::cos(x))},
+      {UNARY(tan, std::tan(x)), -1.3, 1.3},
+      {UNARY(asin, std::asin(x)), -0.9, 0.9},
+      {UNARY(acos, std::acos(x)), -0.9, 0.9},
+      {UNARY(atan, std::atan(x))},
+      {UNARY(sinh, std::sinh(x))},
+      {UNARY(cosh, std::cosh(x))},
+      {UNARY(relu6, limited(x, 6)), -4, 8, true},
+      {UNARY(leaky_relu, x < 0 ? 0.01 * x : x)},
+      {UNARY(elu, x > 0 ? x : std::expm1(x))},
+      {UNARY(gelu, x * std::erfc(-x / std::sqrt(2)) / 2), -4, 4, false, 3e-7},
+      {UNARY(gelu_tanh, x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2)},
+      {UNARY(hardsigmoid, limited(x + 3, 6) / 6)},
+      {UNARY(hardswish, x * limited(x + 3, 6) / 6)},
+      {UNARY(softplus, soft_plus(x))},
+      {UNARY(logsigmoid, -soft_plus(-x))},
+      {UNARY(mish, x * std::tanh(soft_plus(x)))},
   };
   return formulas;
 }
@@ -40,6 +84,16 @@ const std::vector<BinaryFormula>& binary_formulas() {
       {BINARY(div, a / b), 0.5},
       {BINARY(maximum, nan_or(a, b, std::max(a, b))), -4, true},
       {BINARY(minimum, nan_or(a, b, std::min(a, b))), -4, true},
+      {BINARY(pow, std::pow(a, b)), 0.5},
+      {BINARY(atan2, std::atan2(a, b))},
+      {BINARY(remainder, modulo(a, b)), 1, true},
+      {BINARY(floor_divide,
+              b == 0 ? a / b : std::round((a - std::fmod(a, b)) / b) - (modulo(a, b) != std::fmod(a, b) ? 1 : 0)),
+       1, true},
+      {BINARY(eq, a == b), -4, true},
+      {BINARY(ne, a != b), -4, true},
+      {BINARY(gt, a > b), -4, true},
+      {BINARY(ge, a >= b), -4, true},
   };
   return formulas;
 }
@@ -47,8 +101,10 @@ const std::vector<BinaryFormula>& binary_formulas() {
 void add_pointwise_cases(OpTable& table) {
   for (const UnaryFormula& formula : unary_formulas()) {
     for (const Shape& shape : {Shape{}, Shape{0, 3}, Shape{2, 5, 3, 7}}) {
+      // Errors are relative to the largest result, so a lone value stays out of the tails, where a function is flat.
+      const double margin = shape.empty() ? (formula.high - formula.low) * 0.4 : 0;
       table.push_back({formula.name,
-                       {{shape, formula.low, formula.high}},
+                       {{shape, formula.low + margin, formula.high - margin}},
                        [&](const Tensors& x) { return formula.op(x[0]); },
                        [&](const Arrays& x) {
                          return generate(x[0].shape, [&](const Shape& i) { return formula.reference(x[0][i]); });
@@ -86,6 +142,38 @@ void add_pointwise_cases(OpTable& table) {
                      return generate(x[1].shape, [&](const Shape& i) { return x[0][i] + x[1][i] * x[2][i]; });
                    },
                    true});
+  table.push_back({"clamp",
+                   {{{3, 37}, -4, 4}, {{3, 1}, -3, -1}, {{37}, 1, 3}},
+                   [](const Tensors& x) { return clamp(x[0], x[1], x[2]); },
+                   [](const Arrays& x) {
+                     return generate(x[0].shape, [&](const Shape& i) { return std::clamp(x[0][i], x[1][i], x[2][i]); });
+                   },
+                   true});
+  table.push_back(
+      {"where",
+       {{{3, 21}}, {{21}}, {{2, 3, 1}, 0, 2, DType::boolean}},
+       [](const Tensors& x) { return masked_fill(where(x[2], x[0], x[1]), x[0] < -1, 5); },
+       [](const Arrays& x) {
+         return generate({2, 3, 21}, [&](const Shape& i) { return x[0][i] < -1 ? 5 : x[x[2][i] != 0 ? 0 : 1][i]; });
+       },
+       true});
+  table.push_back({"bitwise",
+                   {{{19}, -99, 99, DType::i32}, {{19}, -99, 99, DType::i32}},
+                   [](const Tensors& x) { return (x[0] & x[1]) * 1000 + ((x[0] | 5) ^ x[1]); },
+                   [](const Arrays& x) {
+                     return generate({19}, [&](const Shape& i) {
+                       const auto a = static_cast<int>(x[0][i]);
+                       const auto b = static_cast<int>(x[1][i]);
+                       return (a & b) * 1000 + ((a | 5) ^ b);
+                     });
+                   }});
+  table.push_back({"prelu",
+                   {{{2, 5, 3, 7}}, {{5}}},
+                   [](const Tensors& x) { return prelu(x[0], x[1]); },
+                   [](const Arrays& x) {
+                     return generate(x[0].shape,
+                                     [&](const Shape& i) { return x[0][i] * (x[0][i] > 0 ? 1 : x[1].values[i[1]]); });
+                   }});
   table.push_back(
       {"numbers as operands",
        {{{3, 19}}},

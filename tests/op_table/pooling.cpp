@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "table.h"
@@ -84,6 +85,31 @@ void add_adaptive_pool(OpTable& table, const Shape& input, Size2 size) {
                    }});
 }
 
+/// PyTorch itself checks the other modes, in conventions_test.cpp.
+void add_bilinear(OpTable& table, const Shape& input, Size2 size) {
+  table.push_back(
+      {"interpolate",
+       {{input}},
+       [=](const Tensors& x) {
+         return interpolate(x[0], {.size = {size.h, size.w}, .mode = InterpolateMode::bilinear});
+       },
+       [=](const Arrays& x) {
+         const auto share = [](std::int64_t target, std::int64_t source, auto to, auto from) {
+           const double center =
+               (static_cast<double>(target) + 0.5) * static_cast<double>(from) / static_cast<double>(to) - 0.5;
+           return std::max(1 - std::abs(std::clamp<double>(center, 0, from - 1) - static_cast<double>(source)), 0.0);
+         };
+         return generate({input[0], input[1], size.h, size.w}, [&](const Shape& i) {
+           double sum = 0;
+           for_each_index({input[2], input[3]}, [&](const Shape& p) {
+             sum += x[0][{i[0], i[1], p[0], p[1]}] * share(i[2], p[0], size.h, input[2]) *
+                    share(i[3], p[1], size.w, input[3]);
+           });
+           return sum;
+         });
+       }});
+}
+
 }  // namespace
 
 void add_pooling_cases(OpTable& table) {
@@ -102,6 +128,8 @@ void add_pooling_cases(OpTable& table) {
     if (form.window.padding != Size2(0)) add_avg_pool(table, form, false);
   }
   add_max_pool(table, {{1, 9, 10, 11}, {1, 9, 5, 4}, {3, 2, 1, {2, 3}}, true});
+  add_bilinear(table, {2, 19, 4, 5}, {7, 3});
+  add_bilinear(table, {1, 2, 9, 6}, {4, 19});
   add_adaptive_pool(table, {2, 37, 7, 7}, 1);
   add_adaptive_pool(table, {1, 5, 8, 9}, {4, 3});
   add_adaptive_pool(table, {2, 3, 7, 4}, {3, 6});

@@ -68,6 +68,33 @@ void add_fused_convolution(OpTable& table, const Convolution& form) {
            return value / (1 + std::exp(-value));
          });
        }});
+  table.back().rounds_before_a_kink = true;
+}
+
+void add_transposed(OpTable& table, const Shape& input, const Shape& weight, const ConvTranspose2dOptions& options) {
+  const auto side = [&](std::int64_t dim, std::int64_t Size2::*axis) {
+    return (input[dim] - 1) * options.stride.*axis - 2 * options.padding.*axis +
+           options.dilation.*axis * (weight[dim] - 1) + options.output_padding.*axis + 1;
+  };
+  const Shape output{input[0], weight[1] * options.groups, side(2, &Size2::h), side(3, &Size2::w)};
+  table.push_back({"conv_transpose2d",
+                   {{input}, weight_of(weight), {{output[1]}}},
+                   [=](const Tensors& x) { return conv_transpose2d(x[0], x[1], x[2], options); },
+                   [=](const Arrays& x) {
+                     Array y = generate(output, [&](const Shape& i) { return x[2].values[i[1]]; });
+                     for_each_index(input, [&](const Shape& i) {
+                       for_each_index(with(weight, 0, 1), [&](const Shape& k) {
+                         const std::int64_t row =
+                             i[2] * options.stride.h - options.padding.h + k[2] * options.dilation.h;
+                         const std::int64_t column =
+                             i[3] * options.stride.w - options.padding.w + k[3] * options.dilation.w;
+                         if (row < 0 || row >= output[2] || column < 0 || column >= output[3]) return;
+                         y[{i[0], i[1] / (input[1] / options.groups) * weight[1] + k[1], row, column}] +=
+                             x[0][i] * x[1][with(k, 0, i[1])];
+                       });
+                     });
+                     return y;
+                   }});
 }
 
 void add_convolutions(OpTable& table) {
@@ -101,6 +128,13 @@ void add_convolutions(OpTable& table) {
       {{3, 48, 1, 2}, {48, 48, 3, 3}, {.padding = 1}},
       {{1, 40, 6, 5}, {43, 40, 3, 3}, {.padding = 1}},
       {{0, 16, 5, 5}, {8, 16, 3, 3}},
+      // For the gradients: enough windows to share out, several blocks of weights, and a kernel that is mostly padding.
+      {{4, 16, 30, 31}, {16, 16, 3, 3}, {.padding = 1}},
+      {{2, 80, 14, 13}, {72, 80, 3, 3}, {.padding = 1}},
+      {{3, 2, 30, 29}, {6, 2, 3, 3}, {.padding = 1}},
+      {{5, 70, 15, 16}, {70, 1, 3, 3}, {.padding = 1, .groups = 70}},
+      {{4, 18, 2, 2}, {200, 18, 3, 3}, {.stride = 2, .padding = 1}},
+      {{1, 16, 10, 3}, {4, 16, 9, 9}, {.padding = 4}},
   };
   for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
   for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21}) add_fused_convolution(table, forms[i]);
@@ -144,6 +178,39 @@ void add_matmul(OpTable& table, const Shape& left, const Shape& right, const Sha
 
 void add_product_cases(OpTable& table) {
   add_convolutions(table);
+  add_transposed(table, {2, 6, 4, 5}, {6, 19, 3, 3}, {.stride = 2, .padding = 1, .output_padding = 1});
+  add_transposed(table, {1, 5, 3, 4}, {5, 3, 2, 1}, {.stride = {3, 2}, .output_padding = {2, 0}});
+  add_transposed(table, {1, 8, 5, 4}, {8, 3, 3, 4},
+                 {.stride = {2, 4}, .padding = {3, 1}, .output_padding = {2, 1}, .groups = 2, .dilation = {3, 2}});
+  add_transposed(table, {2, 17, 4, 4}, {17, 1, 4, 4}, {.stride = 2, .padding = 1, .groups = 17});
+  add_transposed(table, {1, 16, 11, 12}, {16, 16, 6, 6}, {.stride = 2, .padding = 2});
+  table.push_back(
+      {"conv1d",
+       {{{2, 4, 17}}, weight_of({6, 2, 3})},
+       [](const Tensors& x) {
+         return conv1d(x[0], x[1], {}, {2, 1, 1, 2});
+       },
+       [](const Arrays& x) {
+         return Array{
+             {2, 6, 9},
+             convolve({{2, 4, 1, 17}, x[0].values}, {{6, 2, 1, 3}, x[1].values}, nullptr, {2, {0, 1}, 1, 2}).values};
+       }});
+  for (const Shape& batch : {Shape{3, 4}, Shape{2, 3, 4}}) {
+    const Shape product = with(batch, -1, 5);
+    table.push_back({"addmm",
+                     {{{5}}, {batch}, {with(product, -2, 4)}},
+                     [](const Tensors& x) { return (x[1].dim() == 2 ? addmm : baddbmm)(x[0], x[1], x[2], 0.5, -2); },
+                     [=](const Arrays& x) {
+                       const Array y = multiply(x[1], x[2], product);
+                       return generate(product, [&](const Shape& i) { return x[0][i] / 2 - 2 * y[i]; });
+                     }});
+  }
+  table.push_back({"einsum",
+                   {{{2, 3, 4}}, {{2, 4, 5}}},
+                   [](const Tensors& x) { return einsum("bik,bkj->bij", x); },
+                   [](const Arrays& x) {
+                     return multiply(x[0], x[1], {2, 3, 5});
+                   }});
 
   // Every height and width of the register tile.
   for (std::int64_t rows = 1; rows <= 9; ++rows) {
@@ -152,6 +219,7 @@ void add_product_cases(OpTable& table) {
   add_linear(table, {37}, 130);
   add_linear(table, {2, 3, 1300}, 67);
   add_linear(table, {205, 33}, 1);
+  add_linear(table, {1100, 6}, 4);
   add_linear(table, {0, 4}, 3);
   add_linear(table, {3, 0}, 5);
   add_linear(table, {3, 4}, 0);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "table.h"
@@ -42,6 +43,39 @@ double position_of_largest(const Values& values) {
   return static_cast<double>(std::max_element(values.begin(), values.end()) - values.begin());
 }
 
+double variance(const Values& values) {
+  const double center = average(values);
+  Values squares = values;
+  for (double& value : squares) value = (value - center) * (value - center);
+  return total(squares) / static_cast<double>(values.size() - 1);
+}
+
+/// `outer(sum(inner(value)))`.
+Fold through(const std::function<double(double)>& inner, const std::function<double(double)>& outer) {
+  return [=](Values values) {
+    std::transform(values.begin(), values.end(), values.begin(), inner);
+    return outer(total(values));
+  };
+}
+
+Fold norm_of_order(double p) {
+  return through([=](double x) { return std::pow(std::abs(x), p); }, [=](double sum) { return std::pow(sum, 1 / p); });
+}
+
+void add_cumsum(OpTable& table, const Shape& shape, std::int64_t dim) {
+  table.push_back({"cumsum",
+                   {{shape, -1, 3}},
+                   [=](const Tensors& x) { return cumsum(x[0], dim); },
+                   [=](const Arrays& x) {
+                     return generate(shape, [&](const Shape& i) {
+                       double sum = 0;
+                       for (std::int64_t k = 0; k <= i[dim]; ++k) sum += x[0][with(i, dim, k)];
+                       return sum;
+                     });
+                   },
+                   true});
+}
+
 struct Form {
   Shape shape;
   Shape dims;
@@ -80,12 +114,55 @@ void add_reduction_cases(OpTable& table) {
     add(table, "mean", form, mean, average, false);
     add(table, "amax", form, amax, largest, true);
     add(table, "amin", form, amin, smallest, true);
+    add(table, "logsumexp", form, logsumexp,
+        through([](double x) { return std::exp(x); }, [](double sum) { return std::log(sum); }), false);
+    add(
+        table, "norm", form, [](const Tensor& x, const Shape& dims, bool keepdim) { return norm(x, 2, dims, keepdim); },
+        norm_of_order(2), false);
+    if (!form.shape.empty() && form.shape != Shape{4, 1, 5}) {
+      add(
+          table, "var", form,
+          [](const Tensor& x, const Shape& dims, bool keepdim) { return var(x, dims, true, keepdim); }, variance,
+          false);
+    }
     if (form.dims.size() > 1) continue;
     const auto index = [](const Tensor& x, const Shape& dims, bool keepdim) {
       return argmax(x, dims.empty() ? std::nullopt : std::optional(dims[0]), keepdim);
     };
     add(table, "argmax", form, index, position_of_largest, true);
   }
+  for (const Form& form : {Form{{3, 5}, {1}}, Form{{4, 2, 19}, {0}, true}}) {
+    const auto along = [&](const std::string& name, const std::function<Tensor(const Tensor&, std::int64_t, bool)>& op,
+                           const Fold& fold, bool integers) {
+      add(
+          table, name, form, [=](const Tensor& x, const Shape& dims, bool keepdim) { return op(x, dims[0], keepdim); },
+          fold, integers);
+    };
+    along(
+        "prod", prod,
+        [](const Values& values) { return std::accumulate(values.begin(), values.end(), 1.0, std::multiplies<>()); },
+        true);
+    along(
+        "any", [](const Tensor& x, auto dim, bool keepdim) { return any(x > 2, dim, keepdim); },
+        [](const Values& values) { return largest(values) > 2; }, true);
+    along(
+        "all", [](const Tensor& x, auto dim, bool keepdim) { return all(x > 0, dim, keepdim); },
+        [](const Values& values) { return smallest(values) > 0; }, true);
+    along(
+        "max", [](const Tensor& x, auto dim, bool keepdim) { return max(x, dim, keepdim).values; }, largest, true);
+    along(
+        "min", [](const Tensor& x, auto dim, bool keepdim) { return min(x, dim, keepdim).values; }, smallest, true);
+    along(
+        "std", [](const Tensor& x, auto dim, bool keepdim) { return std(x, dim, true, keepdim); },
+        [](const Values& values) { return std::sqrt(variance(values)); }, false);
+    for (const double p : {1.0, 3.0})
+      along(
+          "norm", [=](const Tensor& x, auto dim, bool keepdim) { return norm(x, p, dim, keepdim); }, norm_of_order(p),
+          false);
+  }
+  add_cumsum(table, {3, 41}, 1);
+  add_cumsum(table, {2, 5, 37}, 1);
+  add_cumsum(table, {1, 4}, 0);
   add(table, "sum", {{3, 0}, {1}}, sum, total, true);
   add(table, "mean", {{3, 0}, {1}}, mean, average, false);
 }

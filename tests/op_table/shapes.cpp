@@ -35,7 +35,45 @@ void add_shape_cases(OpTable& table) {
   add_rearrangement(table, "slice", {5, 11}, {5, 3}, OP(x.slice(1, -9, 10, 3)), FROM(i[0], 2 + 3 * i[1]));
   add_rearrangement(table, "empty slice", {5, 11}, {0, 11}, OP(x.slice(0, 4, 2)), FROM(i));
   add_rearrangement(table, "select", {4, 5, 3}, {4, 3}, OP(x.select(1, -2)), FROM(i[0], 3, i[1]));
+  add_rearrangement(table, "diagonal", {4, 2, 5}, {2, 3}, OP(x.diagonal(-1, 0, 2)), FROM(i[1] + 1, i[0], i[1]));
+  add_rearrangement(table, "movedim", {2, 6}, {3, 2, 2}, OP(x.unflatten(1, {2, -1}).movedim(2, 0)),
+                    FROM(i[1], i[2] * 3 + i[0]));
+  add_rearrangement(table, "chunk", {2, 7}, {2, 4}, OP(cat({chunk(x, 3, 1)[2], split(x, 3, 1)[0]}, 1)),
+                    FROM(i[0], (i[1] + 6) % 7));
+  add_rearrangement(table, "unbind", {3, 2}, {2, 3}, OP(stack(unbind(x), 1)), FROM(i[1], i[0]));
+  add_rearrangement(table, "repeat", {2, 3}, {2, 2, 9}, OP(repeat(x, {2, 1, 3})), FROM(i[1], i[2] % 3));
+  add_rearrangement(table, "repeat_interleave", {2, 3}, {6, 3}, OP(repeat_interleave(x, 3, 0)), FROM(i[0] / 3, i[1]));
+  add_rearrangement(table, "flip", {3, 2, 5}, {3, 2, 5}, OP(flip(x, {0, -1})), FROM(2 - i[0], i[1], 4 - i[2]));
+  add_rearrangement(table, "roll", {3, 5}, {3, 5}, OP(roll(x, {1, -7}, {0, 1})), FROM((i[0] + 2) % 3, (i[1] + 2) % 5));
+  add_rearrangement(table, "reflect", {2, 4}, {2, 6}, OP(pad(x, {2, 0}, {PadMode::reflect})),
+                    FROM(i[0], std::abs(i[1] - 2)));
+  add_rearrangement(table, "replicate", {3, 2}, {5, 2}, OP(pad(x, {0, 0, -1, 3}, {PadMode::replicate})),
+                    FROM(i[0] == 0 ? 1 : 2, i[1]));
+  add_rearrangement(table, "circular", {4}, {7}, OP(pad(x, {1, 2}, {PadMode::circular})), FROM((i[0] + 3) % 4));
+  add_rearrangement(table, "pixel_shuffle", {2, 8, 3, 2}, {2, 2, 6, 4}, OP(pixel_shuffle(x, 2)),
+                    FROM(i[0], i[1] * 4 + i[2] % 2 * 2 + i[3] % 2, i[2] / 2, i[3] / 2));
+  add_rearrangement(table, "pixel_unshuffle", {2, 6, 4}, {8, 3, 2}, OP(pixel_unshuffle(x, 2)),
+                    FROM(i[0] / 4, i[1] * 2 + i[0] / 2 % 2, i[2] * 2 + i[0] % 2));
 
+  table.push_back({"pad",
+                   {{{2, 3, 4}}},
+                   [](const Tensors& x) {
+                     return pad(x[0], {1, -1, 0, 2}, {.value = 9});
+                   },
+                   [](const Arrays& x) {
+                     return generate({2, 5, 4}, [&](const Shape& i) {
+                       return i[1] > 2 || i[2] == 0 ? 9 : x[0][with(i, 2, i[2] - 1)];
+                     });
+                   },
+                   true});
+  table.push_back(
+      {"tril and triu",
+       {{{2, 4, 5}}},
+       [](const Tensors& x) { return triu(tril(x[0], 1), -1); },
+       [](const Arrays& x) {
+         return generate({2, 4, 5}, [&](const Shape& i) { return std::abs(i[1] - i[2]) <= 1 ? x[0][i] : 0; });
+       },
+       true});
   table.push_back({"cat",
                    {{{2, 3, 4, 5}}, {{2, 0, 4, 5}}, {{2, 18, 4, 5}}},
                    [](const Tensors& x) { return cat(x, 1); },

@@ -34,6 +34,12 @@ struct OpCase {
   /// Whether the op also takes integers, and is then exact.
   bool integers = false;
 
+  /// Whether the result's shape depends on the inputs' values, so that it can be neither compiled nor run on `meta`.
+  bool reads_values = false;
+
+  /// Whether rounding a partial result can change which side of a kink it lies on, and with that its gradient.
+  bool rounds_before_a_kink = false;
+
   /// The inputs, the same on every call, rounded to `dtype`.
   Tensors draw(DType dtype) const;
 };
@@ -45,6 +51,18 @@ const OpTable& op_table();
 /// The inputs' shapes, to tell the cases of one op apart.
 std::string describe(const OpCase& row);
 
+/// Leaves with the same memory, of which the floating ones require gradients.
+Tensors trainable(Tensors inputs);
+
+/// Numbers from -1 to 1 that every floating dtype holds exactly.
+Tensor noise_like(const Tensor& tensor, int seed);
+
+/// The gradients of a weighted sum of `output`, for those of `inputs` that it depends on.
+Tensors gradients_of(const Tensor& output, const Tensors& inputs, bool create_graph = false);
+
+void add_attention_cases(OpTable& table);
+void add_indexing_cases(OpTable& table);
+void add_loss_cases(OpTable& table);
 void add_normalization_cases(OpTable& table);
 void add_pointwise_cases(OpTable& table);
 void add_pooling_cases(OpTable& table);
@@ -60,6 +78,9 @@ struct UnaryFormula {
   double low = -4;
   double high = 4;
   bool integers = false;
+
+  /// The error that f32 may have near a result of zero, for formulas that subtract from 1 as PyTorch's do.
+  double slack = 1e-37;
 };
 
 struct BinaryFormula {

@@ -38,7 +38,7 @@ TEST_CASE("errors of products and windows name the operands") {
   CHECK_FAILS("the input is f32 but another operand is f64", conv2d(images, weight.to(DType::f64)));
   CHECK_FAILS("does not fit an input", conv2d(images, weight, {}, {.dilation = 4}));
   CHECK_FAILS("must be from 1", conv2d(images, weight, {}, {.stride = 0}));
-  CHECK_FAILS("do not divide into 3 groups", conv2d(images, weight, {}, {.groups = 3}));
+  CHECK_FAILS("does not divide into 3 groups", conv2d(images, weight, {}, {.groups = 3}));
   CHECK_FAILS("must be [N, C, H, W]", conv2d(zeros({8, 8}), weight));
   CHECK_FAILS("at most half the kernel", max_pool2d(images, 2, {.padding = 2}));
   CHECK_FAILS("expects 4 features", linear(zeros({2, 3}), zeros({5, 4})));

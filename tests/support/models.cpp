@@ -1,6 +1,6 @@
 #include "models.h"
 
-#include <wick/nn/layers.h>
+#include <wick/nn/normalization.h>
 
 namespace wick::test {
 

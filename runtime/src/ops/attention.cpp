@@ -17,7 +17,7 @@ constexpr std::string_view kName = "scaled_dot_product_attention";
 constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
 
 /// The most scores that exist at a time when attention is computed op by op.
-constexpr std::int64_t kBlockScores = std::int64_t{1} << 22;
+constexpr std::int64_t kBlockScores = std::int64_t{1} << 21;
 
 /// The weights of the queries from number `first` on.
 Tensor weights_of(const Tensor& query, const Tensor& key, const Tensor& mask, const AttentionAttributes& attention,

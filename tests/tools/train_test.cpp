@@ -1,0 +1,129 @@
+#include <wick/checkpoint.h>
+
+#include <csignal>
+#include <thread>
+
+#include "../support/idx.h"
+#include "../support/program.h"
+
+namespace wick::test {
+namespace {
+
+/// IDX files of noise in which one of three rows is bright.
+struct Stripes : TemporaryFolder {
+  Stripes() {
+    manual_seed(0);
+    for (const std::string split : {"train", "t10k"}) {
+      const Tensor labels = randint(0, 3, {split == "train" ? 65 : 30});
+      const Tensor stripes = repeat_interleave(one_hot(labels, 3), 2, 1).unsqueeze(2) * 150;
+      write("data/" + split + "-images-idx3-ubyte", idx_bytes(stripes + randint(0, 100, {labels.size(0), 6, 6})));
+      write("data/" + split + "-labels-idx1-ubyte", idx_bytes(labels));
+    }
+  }
+
+  std::vector<std::string> command(const std::string& out, const std::vector<std::string>& more = {}) const {
+    std::vector<std::string> arguments{"train",   "--data", path() / "data", "--out", path() / out,
+                                       "--batch", "8",      "--epochs",      "3",     "--json"};
+    arguments.insert(arguments.end(), more.begin(), more.end());
+    return arguments;
+  }
+
+  /// Waits until a run has saved a later step than `after`, and returns that step.
+  std::int64_t wait_for_progress(const std::string& out, std::int64_t after) const {
+    const std::filesystem::path file = path() / out / "last.safetensors";
+    for (int turn = 0; turn < 60'000; ++turn) {
+      const std::int64_t step = std::filesystem::exists(file)
+                                    ? Checkpoint::load(file).state("schedule").at("last_epoch").item<std::int64_t>()
+                                    : -1;
+      if (step > after) return step;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    FAIL("the run saved nothing");
+    return after;
+  }
+};
+
+TEST_CASE_FIXTURE(Stripes, "wick train learns, in each precision, and writes its figures") {
+  for (const std::string dtype : {"f32", "bf16", "f16"}) {
+    const Outcome outcome = run_wick(command(dtype, {"--dtype", dtype}));
+    REQUIRE(outcome.status == 0);
+    CHECK(outcome.json()["top1"] == 1.0);
+    CHECK(outcome.err == Containing{"epoch 3/3 [====="});
+    const std::string results = read_file(path() / dtype / "results.csv");
+    CHECK(results.starts_with("epoch,train_loss,train_top1,val_loss,val_top1,lr\n1,"));
+    CHECK(results == Containing{"\n3,"});
+  }
+  CHECK(run_wick({"predict", path() / "f32/best.safetensors", data_file("images/grey.jpg"), "--json"})
+            .json()[0]["predictions"]
+            .size() == 3);
+}
+
+TEST_CASE_FIXTURE(Stripes, "a run that is killed or interrupted resumes, and ends with the bytes of an unbroken one") {
+  REQUIRE(run_wick(command("whole", {"--threads", "1"})).status == 0);
+  std::int64_t step = -1;
+  for (const int signal : {SIGKILL, SIGTERM, SIGKILL, SIGKILL}) {
+    const Process process = start_wick(command("broken", {"--resume", "--save-every", "0"}));
+    step = wait_for_progress("broken", std::min<std::int64_t>(step + 3, 24));
+    process.signal(signal);
+    const Outcome outcome = process.wait();
+    if (signal == SIGTERM && outcome.status != 0)
+      CHECK(outcome.err == Containing{"interrupted; go on with: wick train --resume"});
+  }
+  REQUIRE(run_wick({"train", "--resume", "--out", path() / "broken", "--threads", "3", "--workers", "2"}).status == 0);
+  for (const char* name : {"last.safetensors", "best.safetensors", "results.csv"}) {
+    INFO(name);
+    CHECK((read_file(path() / "broken" / name) == read_file(path() / "whole" / name)));
+  }
+  CHECK(files().size() == 4 + 2 * 3);
+
+  check_one_line_failure(run_wick(command("whole")), "is from an earlier run; go on with --resume");
+  check_one_line_failure(run_wick(command("whole", {"--resume", "--seed", "1"})), "the run has --seed 0, not 1");
+  CHECK(run_wick({"train", "--resume", "--out", path() / "whole", "--epochs", "4", "--json"}).json()["epochs"] == 4);
+}
+
+TEST_CASE_FIXTURE(TemporaryFolder,
+                  "wick train fine-tunes a model on class folders, and wick predict takes the result") {
+  const std::vector<std::pair<std::string, std::string>> classes{{"colour, \"rich\"", "images/rgb.png"},
+                                                                 {"mono", "images/1.png"}};
+  for (const auto& [name, file] : classes) {
+    for (int copy = 0; copy < 12; ++copy)
+      write("photos/" + name + "/" + std::to_string(copy) + ".PNG", read_file(data_file(file)));
+  }
+  write("photos/mono/Thumbs.db", "x");
+  write("photos/mono/broken.jpg", "\xff\xd8\xff");
+  const Outcome outcome = run_wick({"train", data_file("resnet"), "--data", path() / "photos", "--out", path() / "run",
+                                    "--batch", "8", "--epochs", "15", "--lr", "0.003", "--json"});
+  REQUIRE(outcome.status == 0);
+  CHECK(outcome.err == Containing{"Thumbs.db"});
+  CHECK(outcome.err == Containing{"broken.jpg"});
+  for (const auto& [name, file] : classes) {
+    CHECK(
+        run_wick({"predict", outcome.json()["best"], data_file(file), "--json"}).json()[0]["predictions"][0]["label"] ==
+        name);
+  }
+}
+
+TEST_CASE_FIXTURE(TemporaryFolder, "wick train names what is wrong with its data, and leaves nothing behind") {
+  const auto train = [&](const std::string& data) {
+    return run_wick({"train", "--data", path() / data, "--out", path() / "run"});
+  };
+  check_one_line_failure(train("absent"), "no such folder");
+  write("one/cat/a.png", "x");
+  check_one_line_failure(train("one"), "'cat' is the only class");
+  CHECK(!std::filesystem::exists(path() / "run"));
+  check_one_line_failure(run_wick({"train", "--epochs", "0"}), "--epochs", 2);
+}
+
+TEST_CASE("wick bench --train times whole steps") {
+  const auto result =
+      run_wick({"bench", data_file("resnet"), "--train", "--runs", "2", "--dtype", "bf16", "--json"}).json();
+  CHECK((result["runs"] == 2 && result["train"] == true && result["shape"][0] == 16 && result["median_ms"] > 0));
+}
+
+TEST_CASE("the training examples learn") {
+  CHECK(run_example("training_loop").out == Containing{"accuracy: 100%"});
+  CHECK(run_example("char_transformer", {"60"}).out == Containing{"the quick brown fox jumps"});
+}
+
+}  // namespace
+}  // namespace wick::test
