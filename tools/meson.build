@@ -28,3 +28,8 @@ example_programs = []
 foreach name : ['quick_start', 'custom_module', 'training_loop', 'char_transformer']
   example_programs += executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)
 endforeach
+
+# Wick's side of the comparisons in python/.
+foreach name : ['small_op', 'training_probe']
+  executable(name, 'oracle' / name + '.cpp', dependencies: [wick_dep, threads], build_by_default: get_option('tests'))
+endforeach

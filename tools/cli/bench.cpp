@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <wick/backend.h>
 #include <wick/internal/check.h>
 #include <wick/wick.h>
@@ -6,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "open_model.h"
@@ -64,10 +64,13 @@ std::function<void()> training_step(const OpenModel& model, const Tensor& input,
   };
 }
 
+/// The most memory that the process has held. `getrusage` would count the process that started it too.
 double peak_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) continue;
+  status >> kibibytes;
+  return kibibytes * 1024 / 1e6;
 }
 
 }  // namespace

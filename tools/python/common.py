@@ -9,6 +9,9 @@ from typing import Any
 import torch
 import torchvision
 
+# What was compared, the measured difference, and its limit.
+Result = tuple[str, float, float]
+
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)

@@ -1,4 +1,4 @@
-"""Compares whole models in Wick with PyTorch in f64, and its classification of photos with the publishers' own."""
+"""Compares Wick's models and training with PyTorch in f64, and its classification of photos with the publishers' own."""
 
 import copy
 import os
@@ -11,7 +11,8 @@ from typing import Any
 import timm
 import torch
 import transformers
-from common import argument_parser, calibrated, call_wick, seeded_torchvision
+from common import Result, argument_parser, calibrated, call_wick, seeded_torchvision
+from parity_training import TrainingComparison
 from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 from torch.utils.flop_counter import FlopCounterMode
@@ -22,9 +23,6 @@ SCORE_TOLERANCE = 0.01
 TIMM_MODELS = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
 TRANSFORMERS_MODEL = "microsoft/resnet-50"
 BUILT_IN_MODELS = ["resnet18", "resnet34", "resnet50", "resnet101", "resnext50_32x4d", "wide_resnet50_2"]
-
-# What was compared, the measured difference, and its limit.
-Result = tuple[str, float, float]
 
 
 def logits_of(model: torch.nn.Module, images: torch.Tensor) -> torch.Tensor:
@@ -125,16 +123,22 @@ class Comparison:
 
 
 def main() -> None:
-    arguments = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--only", choices=["inference", "training"])
+    arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     outcomes = []
     with tempfile.TemporaryDirectory() as folder:
         comparison = Comparison(arguments.wick, Path(folder))
-        for results in (comparison.hub_models(), comparison.seeded_models()):
+        parts = {
+            "inference": [comparison.hub_models(), comparison.seeded_models()],
+            "training": [TrainingComparison(arguments.wick, Path(folder)).all()],
+        }
+        for results in parts.get(arguments.only, parts["inference"] + parts["training"]):
             for title, difference, limit in results:
                 outcomes.append(difference <= limit)
                 print(
-                    f"{'ok  ' if outcomes[-1] else 'FAIL'} {title} off by {difference:.2g} (limit {limit:g})",
+                    f"{'ok  ' if outcomes[-1] else 'FAIL'} {title} off by {difference:.2g} (limit {limit:.2g})",
                     flush=True,
                 )
     print(f"{outcomes.count(True)} passed, {outcomes.count(False)} failed")

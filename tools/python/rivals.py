@@ -1,8 +1,8 @@
 """Times Wick beside PyTorch, ONNX Runtime and OpenVINO: the same weights, shape, precision and threads, in turns."""
 
+import argparse
 import multiprocessing
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,6 +18,7 @@ import onnxruntime
 import openvino
 import torch
 from common import argument_parser, call_wick, seeded_torchvision
+from rivals_training import race_small_op, race_steps
 from safetensors.torch import save_file
 
 WARM_UP_RUNS = 5
@@ -108,32 +109,42 @@ def race(wick: Path, case: Case, weights: Path, rounds: int, runs: int) -> dict[
     return {name: statistics.median(values) for name, values in times.items()}
 
 
+def race_inference(arguments: argparse.Namespace, folder: Path) -> None:
+    shape = tuple(int(size) for size in arguments.shape.split(","))
+    print(f"\nInference in f32 on {list(shape)}; median ms\n")
+    print(f"| Model | Threads | {' | '.join(RIVALS)} | Wick eager | Wick | Over the fastest rival |")
+    print("|---" * (len(RIVALS) + 5) + "|")
+    for name in arguments.models:
+        model = seeded_torchvision(name)
+        weights, onnx = folder / f"{name}.safetensors", folder / f"{name}.onnx"
+        save_file(model.state_dict(), weights)
+        torch.onnx.export(model, (torch.rand(shape),), onnx, verbose=False)
+        for threads in arguments.threads:
+            ms = race(arguments.wick, Case(name, shape, threads, onnx), weights, arguments.rounds, arguments.runs)
+            cells = " | ".join(f"{value:.2f}" for value in ms.values())
+            print(f"| {name} | {threads} | {cells} | {min(ms[rival] for rival in RIVALS) / ms['Wick']:.2f}x |", flush=True)
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--models", nargs="+", default=["resnet18", "resnet50"])
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--only", choices=["inference", "training", "small-op"])
+    parser.add_argument("--models", nargs="+", default=["resnet18", "resnet50"], help="training takes the first")
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="training takes the last")
     parser.add_argument("--shape", default="1,3,224,224")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--runs", type=int, default=30, help="timed passes per round")
     arguments = parser.parse_args()
-    shape = tuple(int(size) for size in arguments.shape.split(","))
 
     facts = call_wick(arguments.wick, "env")
     versions = ", ".join(f"{package} {version(package)}" for package in ("torch", "onnxruntime", "openvino"))
-    print(f"{facts['cpu']} ({facts['cpu.isa']}); {versions}; f32 {list(shape)}; median ms\n")
-    print(f"| Model | Threads | {' | '.join(RIVALS)} | Wick eager | Wick | Over the fastest rival |")
-    print("|---" * (len(RIVALS) + 5) + "|")
+    print(f"{facts['cpu']} ({facts['cpu.isa']}); {versions}")
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.models:
-            model = seeded_torchvision(name)
-            weights, onnx = Path(folder, f"{name}.safetensors"), Path(folder, f"{name}.onnx")
-            save_file(model.state_dict(), weights)
-            torch.onnx.export(model, (torch.rand(shape),), onnx, verbose=False)
-            for threads in arguments.threads:
-                ms = race(arguments.wick, Case(name, shape, threads, onnx), weights, arguments.rounds, arguments.runs)
-                cells = " | ".join(f"{value:.2f}" for value in ms.values())
-                print(f"| {name} | {threads} | {cells} | {min(ms[rival] for rival in RIVALS) / ms['Wick']:.2f}x |")
-                sys.stdout.flush()
+        if arguments.only in (None, "inference"):
+            race_inference(arguments, Path(folder))
+        if arguments.only in (None, "training"):
+            race_steps(arguments.wick, arguments.models[0], arguments.threads[-1], arguments.rounds)
+        if arguments.only in (None, "small-op"):
+            race_small_op(arguments.wick, Path(folder), arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,43 @@
+"""Times a training step beside PyTorch, and one small op beside LibTorch, in turns."""
+
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from common import call_wick
+
+HERE = Path(__file__).parent
+
+# Shape, dtype and timed steps per round.
+STEPS = [("16,3,224,224", "f32", 6), ("64,3,32,32", "f32", 30), ("16,3,224,224", "bf16", 6)]
+
+
+def output_of(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def race_steps(wick: Path, model: str, threads: int, rounds: int) -> None:
+    print(f"\nSGD step of {model} on {threads} threads; PyTorch's memory is less that of its imports\n")
+    print("| Input | Precision | PyTorch, ms | Wick, ms | Ratio | PyTorch, peak MB | Wick, peak MB |")
+    print("|---" * 7 + "|")
+    for shape, dtype, runs in STEPS:
+        options = [model, "--shape", shape, "--dtype", dtype, "--threads", threads, "--runs", runs]
+        theirs, ours = [], []
+        for _ in range(rounds):
+            theirs.append(json.loads(output_of(sys.executable, HERE / "pytorch_step.py", *options)))
+            ours.append(call_wick(wick, "bench", "--train", *options))
+        ms = [statistics.median(run["median_ms"] for run in side) for side in (theirs, ours)]
+        mb = [statistics.median(run["peak_mb"] for run in side) for side in (theirs, ours)]
+        print(f"| {shape} | {dtype} | {ms[0]:.1f} | {ms[1]:.1f} | {ms[0] / ms[1]:.2f}x | {mb[0]:.0f} | {mb[1]:.0f} |", flush=True)
+
+
+def race_small_op(wick: Path, folder: Path, rounds: int) -> None:
+    root, libtorch = Path(torch.__file__).parent, folder / "small_op"
+    options = ["-std=c++20", "-O2", "-w", "-DWITH_LIBTORCH", f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib"]
+    output_of("c++", HERE.parent / "oracle" / "small_op.cpp", "-o", libtorch, *options, "-ltorch_cpu", "-lc10")
+    turns = [(float(output_of(libtorch)), float(output_of(wick.with_name("small_op")))) for _ in range(rounds)]
+    theirs, ours = (statistics.median(side) for side in zip(*turns, strict=True))
+    print(f"\nAdding two tensors of 8 elements: LibTorch {theirs:.0f} ns, Wick {ours:.0f} ns, {theirs / ours:.2f}x")
