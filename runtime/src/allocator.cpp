@@ -45,7 +45,8 @@ struct CachingAllocator::State {
 
   std::unique_ptr<Allocator> source;
   bool host_memory = false;
-  std::size_t cache_limit = 0;
+  std::optional<std::size_t> cache_limit;
+  std::size_t high_water = 0;
   mutable std::mutex mutex;
   std::array<Bin, size_class(kLargestRequest).index + 1> bins;
   MemoryStats stats;
@@ -62,6 +63,8 @@ struct CachingAllocator::State {
     source->deallocate(block, bytes);
   }
 
+  std::size_t room() const { return cache_limit.value_or(kHeadroom + high_water - stats.allocated_bytes); }
+
   void trim(std::size_t target) {
     while (stats.cached_bytes > target) {
       Bin& oldest = *std::min_element(bins.begin(), bins.end(), [](const Bin& a, const Bin& b) {
@@ -76,7 +79,7 @@ struct CachingAllocator::State {
   }
 };
 
-CachingAllocator::CachingAllocator(std::unique_ptr<Allocator> source, std::size_t cache_limit)
+CachingAllocator::CachingAllocator(std::unique_ptr<Allocator> source, std::optional<std::size_t> cache_limit)
     : state_(std::make_unique<State>()) {
   state_->host_memory = source->is_host_memory();
   state_->source = std::move(source);
@@ -112,6 +115,8 @@ void* CachingAllocator::allocate(std::size_t bytes) {
   ++stats.allocations;
   stats.allocated_bytes += size.bytes;
   stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
+  state.high_water = std::max(state.high_water, stats.allocated_bytes);
+  state.trim(state.room());
   state.set_usable(block, bytes, size.bytes);
   return block;
 }
@@ -122,8 +127,8 @@ void CachingAllocator::deallocate(void* block, std::size_t bytes) noexcept {
   const SizeClass size = size_class(bytes);
   const std::lock_guard lock(state.mutex);
   state.stats.allocated_bytes -= size.bytes;
-  if (size.bytes > state.cache_limit) return state.release(block, size.bytes);
-  state.trim(state.cache_limit - size.bytes);
+  if (size.bytes > state.room()) return state.release(block, size.bytes);
+  state.trim(state.room() - size.bytes);
   State::Bin& bin = state.bins[size.index];
   try {
     bin.blocks.push_back(block);
@@ -145,6 +150,7 @@ void CachingAllocator::set_cache_limit(std::size_t bytes) {
 void CachingAllocator::empty_cache() {
   const std::lock_guard lock(state_->mutex);
   state_->trim(0);
+  state_->high_water = state_->stats.allocated_bytes;
 }
 
 MemoryStats CachingAllocator::stats() const {

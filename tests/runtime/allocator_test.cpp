@@ -61,6 +61,18 @@ TEST_CASE("the cache stays within its bound, and a block wastes at most an eight
   CHECK(held == 0);
 }
 
+TEST_CASE("by default the allocator keeps a step of any size, and little more") {
+  constexpr std::size_t step = CachingAllocator::kHeadroom * 3 / 2;
+  std::size_t held = 0;
+  CachingAllocator allocator(std::make_unique<Limited>(8 * step, held));
+  for (int repeat = 0; repeat < 2; ++repeat) allocator.deallocate(allocator.allocate(step), step);
+  CHECK(allocator.stats().cache_hits == 1);
+  for (const std::size_t bytes : {step / 2, step / 3, step / 4}) {
+    allocator.deallocate(allocator.allocate(bytes), bytes);
+    CHECK(held <= step + CachingAllocator::kHeadroom);
+  }
+}
+
 TEST_CASE("the allocator empties its cache before it gives up, and works afterwards") {
   std::size_t held = 0;
   CachingAllocator allocator(std::make_unique<Limited>(4096, held));

@@ -31,10 +31,10 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
       } else if constexpr (Kind == Channelwise::avg_pool) {
         results[r] = results[r] + value;
       } else {
-        const V larger = max(results[r], value);
-        winners[r] = select(larger == results[r], winners[r],
-                            select(results[r] == results[r], V(static_cast<T>(tap)), winners[r]));
-        results[r] = larger;
+        // The first of equal values wins, or the last NaN.
+        const V candidate = select(value <= results[r], winners[r], V(static_cast<T>(tap)));
+        results[r] = max(results[r], value);
+        winners[r] = select(results[r] == results[r], candidate, select(value == value, winners[r], candidate));
       }
     }
   }

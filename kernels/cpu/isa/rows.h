@@ -5,6 +5,8 @@
 // Loops over real numbers that are more than one formula: statistics, softmax, layer norm, resampling, updates.
 namespace wick::cpu::WICK_ISA {
 
+inline constexpr int kRowsAhead = 12;
+
 /// Folds `term(column, count)` over a row with `Formula`.
 template <class T, class Formula, class Term>
 WICK_INLINE T fold_row(std::int64_t columns, const Term& term) {
@@ -56,6 +58,10 @@ template <class T>
     for (std::int64_t row = 0, first = column; row < block.rows; ++row, first += block.pitch) {
       WICK_UNROLL
       for (int i = 0; i < width; ++i) {
+        // The hardware's prefetcher does not follow rows that lie far apart.
+        __builtin_prefetch(block.x + first + kRowsAhead * block.pitch + i * V::lanes);
+        if (block.weights != nullptr)
+          __builtin_prefetch(block.weights + first + kRowsAhead * block.pitch + i * V::lanes);
         const V x = V::load(block.x + first + i * V::lanes, count) - centers[i];
         const V weight = block.weights != nullptr ? V::load(block.weights + first + i * V::lanes, count) : x;
         sums[i] = sums[i] + weight;

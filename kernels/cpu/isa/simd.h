@@ -149,12 +149,28 @@ struct Vec {
   WICK_INLINE friend Vec operator|(Vec a, Vec b) { return of(packets::por(a.packet, b.packet)); }
   WICK_INLINE friend Vec operator^(Vec a, Vec b) { return of(packets::pxor(a.packet, b.packet)); }
 
-  // These set all bits of the lanes in which they hold.
-  WICK_INLINE friend Vec operator==(Vec a, Vec b) { return of(packets::pcmp_eq(a.packet, b.packet)); }
-  WICK_INLINE friend Vec operator<(Vec a, Vec b) { return of(packets::pcmp_lt(a.packet, b.packet)); }
-  WICK_INLINE friend Vec operator<=(Vec a, Vec b) { return of(packets::pcmp_le(a.packet, b.packet)); }
+  // These set all bits of the lanes in which they hold. For floats they use the compiler's own operators, through which
+  // it can keep a comparison in a mask register.
+#define WICK_COMPARISON(op, eigen)                               \
+  WICK_INLINE friend Vec operator op(Vec a, Vec b) {             \
+    if constexpr (is_native) {                                   \
+      return of(reinterpret_cast<Packet>(a.packet op b.packet)); \
+    } else {                                                     \
+      return of(packets::eigen(a.packet, b.packet));             \
+    }                                                            \
+  }
+  WICK_COMPARISON(==, pcmp_eq)
+  WICK_COMPARISON(<, pcmp_lt)
+  WICK_COMPARISON(<=, pcmp_le)
+#undef WICK_COMPARISON
+
   WICK_INLINE friend Vec select(Vec mask, Vec a, Vec b) {
-    return of(packets::pselect(mask.packet, a.packet, b.packet));
+    if constexpr (is_native) {
+      using Mask = decltype(a.packet < b.packet);
+      return of(reinterpret_cast<Mask>(mask.packet) != 0 ? a.packet : b.packet);
+    } else {
+      return of(packets::pselect(mask.packet, a.packet, b.packet));
+    }
   }
 
   /// `a * b + c`.
@@ -169,6 +185,7 @@ struct Vec {
   WICK_INLINE friend Vec sqrt(Vec a) { return of(packets::psqrt(a.packet)); }
 
  private:
+  static constexpr bool is_native = std::is_same_v<T, float> && lanes > 1;
   static constexpr bool has_masks = std::is_same_v<T, float> && packets::unpacket_traits<Packet>::masked_load_available;
 
   WICK_INLINE static auto first_lanes(std::int64_t count) {

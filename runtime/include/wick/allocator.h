@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 namespace wick {
 
@@ -38,9 +39,11 @@ struct MemoryStats {
 /// Keeps freed blocks for reuse, up to a bound beyond which the longest unused go back. Thread-safe.
 class WICK_API CachingAllocator {
  public:
-  static constexpr std::size_t kDefaultCacheLimit = std::size_t{512} << 20;
+  /// Without a limit on the cache, all memory held stays within this much of the most that was ever in use. Each
+  /// training step then finds the blocks of the one before, however large.
+  static constexpr std::size_t kHeadroom = std::size_t{512} << 20;
 
-  explicit CachingAllocator(std::unique_ptr<Allocator> source, std::size_t cache_limit = kDefaultCacheLimit);
+  explicit CachingAllocator(std::unique_ptr<Allocator> source, std::optional<std::size_t> cache_limit = {});
   ~CachingAllocator();
 
   /// Throws `OutOfMemory` if the source has no room even after the cache is emptied. Zero bytes give null.
@@ -48,6 +51,8 @@ class WICK_API CachingAllocator {
   void deallocate(void* block, std::size_t bytes) noexcept;
 
   void set_cache_limit(std::size_t bytes);
+
+  /// Also forgets the most that was in use.
   void empty_cache();
   MemoryStats stats() const;
   void reset_peak();
