@@ -23,7 +23,8 @@ class WorkspaceLayout {
  public:
   template <class T>
   Scratch<T> add(std::int64_t count, int workers = 1) {
-    const Scratch<T> scratch{bytes_, round_up(count * static_cast<std::int64_t>(sizeof(T)), kAlignment)};
+    constexpr std::int64_t size = sizeof(T);  // NOLINT(bugprone-sizeof-expression): tables hold pointers
+    const Scratch<T> scratch{bytes_, round_up(count * size, kAlignment)};
     bytes_ += scratch.worker_bytes * workers;
     return scratch;
   }

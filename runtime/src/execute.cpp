@@ -65,7 +65,7 @@ void run_kernel(const OpCall& call, const OpOutputs& outputs) {
 }
 
 OpOutputs execute_in_place(const OpCall& call, bool inputs_have_data) {
-  const OpOutputs outputs(call.destinations);
+  OpOutputs outputs(call.destinations);
   // Before the kernel runs, since one that throws may have written something.
   for (const Tensor& output : outputs) output.storage()->mark_written();
   if (!outputs[0].has_data() || outputs[0].numel() == 0) return outputs;

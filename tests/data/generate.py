@@ -73,6 +73,8 @@ def write_model(photo):
     save_file({"input": images, "logits": logits, "scores": scores}, HERE / "resnet_expected.safetensors")
 
 
-(HERE / "shorts.idx.gz").write_bytes(gzip.compress(struct.pack(">4B2I6h", 0, 0, 11, 2, 2, 3, 1, -2, 300, 4, 5, 6), mtime=0))
+(HERE / "shorts.idx.gz").write_bytes(
+    gzip.compress(struct.pack(">4B2I6h", 0, 0, 11, 2, 2, 3, 1, -2, 300, 4, 5, 6), mtime=0)
+)
 write_dtypes()
 write_model(write_images())

@@ -52,7 +52,11 @@ def add_einsums():
 
 
 def add_losses():
-    x, t, w = results["logits"], results["shares"], results["weight"] = torch.randn(4, 3), torch.rand(4, 3), torch.rand(3)
+    x, t, w = results["logits"], results["shares"], results["weight"] = (
+        torch.randn(4, 3),
+        torch.rand(4, 3),
+        torch.rand(3),
+    )
     labels = torch.tensor([2, -100, 0, 1])
     for reduction in ("none", "mean", "sum"):
         both = {"weight": w, "reduction": reduction}

@@ -1,4 +1,4 @@
-"""Compares Wick's models and training with PyTorch in f64, and its classification of photos with the publishers' own."""
+"""Compares Wick's models and training with PyTorch in f64, and its classification of photos with the publishers'."""
 
 import copy
 import os

@@ -41,7 +41,9 @@ class Layer:
 
 def convolution(inputs: int, outputs: int, kernel: int, stride: int, side: int) -> Layer:
     shapes: list[tuple[int, ...]] = [(8, inputs, side, side), (outputs, inputs, kernel, kernel)]
-    return Layer("conv2d", shapes, lambda x, w: functional.conv2d(x, w, None, stride, kernel // 2), {"stride": str(stride)})
+    return Layer(
+        "conv2d", shapes, lambda x, w: functional.conv2d(x, w, None, stride, kernel // 2), {"stride": str(stride)}
+    )
 
 
 def layers() -> Iterator[Layer]:
@@ -58,7 +60,9 @@ def layers() -> Iterator[Layer]:
     yield Layer("linear", [(4, 197, 384), (1536, 384), (1536,)], functional.linear)
     yield Layer("layer_norm", [(4, 197, 384), (384,), (384,)], lambda x, w, b: functional.layer_norm(x, (384,), w, b))
     yield Layer("gelu", [(4, 197, 1536)], functional.gelu)
-    yield Layer("attention", [(4, 6, 197, 64)] * 3, lambda *x: functional.scaled_dot_product_attention(*x, is_causal=True))
+    yield Layer(
+        "attention", [(4, 6, 197, 64)] * 3, lambda *x: functional.scaled_dot_product_attention(*x, is_causal=True)
+    )
 
 
 class TrainingComparison:
@@ -100,7 +104,11 @@ class TrainingComparison:
                 worst = max(relative_error(found[f"grad/{key}"], p.grad) for key, p in model.named_parameters())
                 yield f"{name} in f64: the worst gradient", worst, STEP_TOLERANCE
             optimizer.step()
-        yield f"{name} in f64: {STEPS} losses", relative_error(found["losses"], torch.stack(losses).detach()), STEP_TOLERANCE
+        yield (
+            f"{name} in f64: {STEPS} losses",
+            relative_error(found["losses"], torch.stack(losses).detach()),
+            STEP_TOLERANCE,
+        )
         worst = max(relative_error(found[key], tensor) for key, tensor in state.items())
         yield f"{name} in f64: the worst tensor after {STEPS} steps", worst, STEP_TOLERANCE
 

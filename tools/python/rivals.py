@@ -122,7 +122,9 @@ def race_inference(arguments: argparse.Namespace, folder: Path) -> None:
         for threads in arguments.threads:
             ms = race(arguments.wick, Case(name, shape, threads, onnx), weights, arguments.rounds, arguments.runs)
             cells = " | ".join(f"{value:.2f}" for value in ms.values())
-            print(f"| {name} | {threads} | {cells} | {min(ms[rival] for rival in RIVALS) / ms['Wick']:.2f}x |", flush=True)
+            print(
+                f"| {name} | {threads} | {cells} | {min(ms[rival] for rival in RIVALS) / ms['Wick']:.2f}x |", flush=True
+            )
 
 
 def main() -> None:

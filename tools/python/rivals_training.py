@@ -31,12 +31,23 @@ def race_steps(wick: Path, model: str, threads: int, rounds: int) -> None:
             ours.append(call_wick(wick, "bench", "--train", *options))
         ms = [statistics.median(run["median_ms"] for run in side) for side in (theirs, ours)]
         mb = [statistics.median(run["peak_mb"] for run in side) for side in (theirs, ours)]
-        print(f"| {shape} | {dtype} | {ms[0]:.1f} | {ms[1]:.1f} | {ms[0] / ms[1]:.2f}x | {mb[0]:.0f} | {mb[1]:.0f} |", flush=True)
+        print(
+            f"| {shape} | {dtype} | {ms[0]:.1f} | {ms[1]:.1f} | {ms[0] / ms[1]:.2f}x | {mb[0]:.0f} | {mb[1]:.0f} |",
+            flush=True,
+        )
 
 
 def race_small_op(wick: Path, folder: Path, rounds: int) -> None:
     root, libtorch = Path(torch.__file__).parent, folder / "small_op"
-    options = ["-std=c++20", "-O2", "-w", "-DWITH_LIBTORCH", f"-I{root}/include", f"-L{root}/lib", f"-Wl,-rpath,{root}/lib"]
+    options = [
+        "-std=c++20",
+        "-O2",
+        "-w",
+        "-DWITH_LIBTORCH",
+        f"-I{root}/include",
+        f"-L{root}/lib",
+        f"-Wl,-rpath,{root}/lib",
+    ]
     output_of("c++", HERE.parent / "oracle" / "small_op.cpp", "-o", libtorch, *options, "-ltorch_cpu", "-lc10")
     turns = [(float(output_of(libtorch)), float(output_of(wick.with_name("small_op")))) for _ in range(rounds)]
     theirs, ours = (statistics.median(side) for side in zip(*turns, strict=True))

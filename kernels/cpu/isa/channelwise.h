@@ -34,7 +34,7 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
         // The first of equal values wins, or the last NaN.
         const V candidate = select(value <= results[r], winners[r], V(static_cast<T>(tap)));
         results[r] = max(results[r], value);
-        winners[r] = select(results[r] == results[r], candidate, select(value == value, winners[r], candidate));
+        winners[r] = select(results[r].is_number(), candidate, select(value.is_number(), winners[r], candidate));
       }
     }
   }

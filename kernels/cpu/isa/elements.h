@@ -51,7 +51,7 @@ WICK_INLINE T fold_lanes(Vec<T> total) {
     if constexpr (std::is_same_v<Formula, formulas::Add>) return a + b;
     if constexpr (std::is_same_v<Formula, formulas::Mul>) return a * b;
     const bool is_better = std::is_same_v<Formula, formulas::Maximum> ? b > a : b < a;
-    return is_better || !(b <= b) ? b : a;
+    return is_better || __builtin_isnan(static_cast<double>(b)) ? b : a;
   };
   T lanes[Vec<T>::lanes];
   total.store(lanes);

@@ -101,7 +101,7 @@ struct Vec {
 
   /// Rounds to the nearest bf16, and to the even one of two.
   WICK_INLINE void store(BFloat16* to, std::int64_t count = lanes) const {
-    const auto words = reinterpret_cast<Words>(select(*this == *this, *this, Vec(__builtin_nanf(""))).packet);
+    const auto words = reinterpret_cast<Words>(select(is_number(), *this, Vec(__builtin_nanf(""))).packet);
     const Words rounded = (words + 0x7fff + ((words >> 16) & 1)) >> 16;
 #if defined(__AVX512BW__)
     const __m256i halves = _mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(rounded));
@@ -164,6 +164,9 @@ struct Vec {
   WICK_COMPARISON(<=, pcmp_le)
 #undef WICK_COMPARISON
 
+  /// Holds unless a lane is NaN.
+  WICK_INLINE Vec is_number() const { return *this == *this; }
+
   WICK_INLINE friend Vec select(Vec mask, Vec a, Vec b) {
     if constexpr (is_native) {
       using Mask = decltype(a.packet < b.packet);
@@ -195,7 +198,7 @@ struct Vec {
   /// `value`, or `other` where that is NaN.
   WICK_INLINE static Vec or_nan(Vec value, Vec other) {
     if constexpr (std::is_floating_point_v<T>) {
-      return select(other == other, value, other);
+      return select(other.is_number(), value, other);
     } else {
       return value;
     }

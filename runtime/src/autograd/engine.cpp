@@ -56,19 +56,19 @@ void run_hooks(const Node::Output& output, Tensor& grad) {
 }
 
 /// `grad` in memory of its own and in its tensor's layout, which lets an optimizer read both in step.
-Tensor private_copy(Tensor grad, const TensorSpec& spec) {
+Tensor private_copy(const Tensor& grad, const TensorSpec& spec) {
   TensorSpec layout = spec.packed();
   layout.device = grad.device();
   if (!can_overwrite(grad) || !grad.spec().same_layout(layout)) return Tensor(layout).copy_(grad);
   return grad.base().defined() ? grad.detach() : grad;
 }
 
-void retain(const Node::Output& output, Tensor grad) {
+void retain(const Node::Output& output, const Tensor& grad) {
   const std::shared_ptr<GradientCell> cell = output.retained.lock();
   if (!cell) return;
   const std::lock_guard lock(cell->mutex);
   if (!cell->value.defined()) {
-    cell->value = private_copy(std::move(grad), output.spec);
+    cell->value = private_copy(grad, output.spec);
   } else if (is_grad_enabled()) {
     cell->value = cell->value + grad;
   } else {

@@ -17,6 +17,7 @@ class FunctionNode final : public Node {
 
   std::vector<Tensor> call(const std::vector<Tensor>& inputs, const ForwardFunction& forward) {
     std::vector<std::uint64_t> versions;
+    versions.reserve(inputs.size());
     for (const Tensor& input : inputs) versions.push_back(input.defined() ? input.storage()->version() : 0);
     const NoGrad no_grad;
     std::vector<Tensor> results = forward(context_);
