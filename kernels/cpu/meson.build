@@ -62,6 +62,7 @@ parts += static_library(
   'update.cpp',
   'weight_gradient.cpp',
   'weight_gradient_direct.cpp',
+  'weight_gradient_thin.cpp',
   'weight_gradient_winograd.cpp',
   'winograd.cpp',
   cpp_args: '-DWICK_EIGEN_VERSION="@0@"'.format(eigen.version()),

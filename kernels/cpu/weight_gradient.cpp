@@ -48,7 +48,7 @@ std::unique_ptr<Kernel> prepare_weight_gradient(const KernelRequest& request, co
                           describe_convolution(describe(staged.inputs[0]), layout, grads, options),
                           {weight[2], weight[3]},
                           {grads, grads.shape, {}}};
-    if (is_thin) return prepare_direct_weight_gradient(job, true);
+    if (is_thin) return prepare_thin_weight_gradient(job);
     job.product.trim_kernel();
     if (is_depthwise) return prepare_depthwise_weight_gradient(job);
     const std::int64_t m = choose_tile_size(job.product, dtype, true);

@@ -90,6 +90,9 @@ struct WeightGradientJob {
 /// For images and gradients of f32 or bf16, by F(m, 3).
 std::unique_ptr<Kernel> prepare_winograd_weight_gradient(const WeightGradientJob& job, std::int64_t m);
 
+/// For few input channels, in any layout and dtype.
+std::unique_ptr<Kernel> prepare_thin_weight_gradient(const WeightGradientJob& job);
+
 /// With `is_thin`, the images may have any layout and dtype.
 std::unique_ptr<Kernel> prepare_direct_weight_gradient(const WeightGradientJob& job, bool is_thin);
 std::unique_ptr<Kernel> prepare_depthwise_weight_gradient(const WeightGradientJob& job);

@@ -135,6 +135,9 @@ void add_convolutions(OpTable& table) {
       {{5, 70, 15, 16}, {70, 1, 3, 3}, {.padding = 1, .groups = 70}},
       {{4, 18, 2, 2}, {200, 18, 3, 3}, {.stride = 2, .padding = 1}},
       {{1, 16, 10, 3}, {4, 16, 9, 9}, {.padding = 4}},
+      // Thin images with long lines, whose weight gradient reads them in place.
+      {{2, 3, 8, 50}, {80, 3, 3, 5}, {.stride = 2, .padding = 2, .dilation = {2, 1}}},
+      {{1, 1, 4, 120}, {16, 1, 2, 3}},
   };
   for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
   for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21}) add_fused_convolution(table, forms[i]);

@@ -4,6 +4,9 @@
 
 namespace wick::cpu::WICK_ISA {
 
+/// Values. Pooling waits for memory, and visits it in an order that the hardware's prefetcher does not follow.
+inline constexpr int kPoolLookAhead = 2048;
+
 enum class Channelwise { depthwise, max_pool, max_pool_with_winners, avg_pool };
 
 /// `Rows` windows from `first_row` on, for `count` channels from `channel` on. Several windows at once hide latency
@@ -26,6 +29,7 @@ WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T>& block, std::int64_t
     WICK_UNROLL
     for (int r = 0; r < Rows; ++r) {
       const V value = V::load(pixels[r] + channel, count);
+      if constexpr (Kind != Channelwise::depthwise) __builtin_prefetch(pixels[r] + channel + kPoolLookAhead, 0, 2);
       if constexpr (Kind == Channelwise::depthwise) {
         results[r] = fma(value, V::load(block.factors + tap * weight_pitch + channel), results[r]);
       } else if constexpr (Kind == Channelwise::avg_pool) {

@@ -166,17 +166,23 @@ template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Sour
 [[gnu::flatten]] void winograd_pixels(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels,
                                       const WinogradTiles& out) {
   const std::int64_t position_pitch = out.position_pitch;
+  const std::int64_t tap_pitch = taps.tap_pitch;
+  const std::int64_t offset = taps.offset;
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     const Source* pixels[In * In];
-    for (int tap = 0; tap < In * In; ++tap) pixels[tap] = taps.pixels[tap * taps.tap_pitch + tile] + taps.offset;
+    for (int tap = 0; tap < In * In; ++tap) pixels[tap] = taps.pixels[tap * tap_pitch + tile] + offset;
+    const Source* const* next = taps.pixels + (tile + 1 < tiles ? tile + 1 : tile);
     for_each_vector<float>(channels, [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
+      const auto load = [&](int y, int x) WICK_INLINED {
+        // The columns that the next tile does not share with this one usually come from far away.
+        if (x >= In - (Out - 2)) __builtin_prefetch(next[(y * In + x) * tap_pitch] + offset + channel, 0, 2);
+        return Floats::load(pixels[y * In + x] + channel, count);
+      };
       float* position = out.data + tile * out.tile_pitch + channel;
-      transform_tile<In, Out, Transform>([&](int y, int x)
-                                             WICK_INLINED { return Floats::load(pixels[y * In + x] + channel, count); },
-                                         [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
-                                           value.store(position);
-                                           position += position_pitch;
-                                         });
+      transform_tile<In, Out, Transform>(load, [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
+        value.store(position);
+        position += position_pitch;
+      });
     });
   }
 }
