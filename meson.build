@@ -33,7 +33,7 @@ libwick = library(
   'wick',
   link_whole: parts,
   link_args: cxx.get_supported_link_arguments('-Wl,-Bsymbolic-functions'),
-  dependencies: [fmt, threads, zlib],
+  dependencies: [fmt, threads, zlib, cxx.find_library('dl', required: false)],
   version: meson.project_version(),
 )
 wick_dep = declare_dependency(link_with: libwick, include_directories: [utils_include, nn_include, runtime_include, cpu_include])

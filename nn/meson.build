@@ -3,6 +3,7 @@ nn_include = include_directories('include')
 parts += static_library(
   'nn',
   'src/attention.cpp',
+  'src/call_scope.cpp',
   'src/clip_grad.cpp',
   'src/compiled.cpp',
   'src/containers.cpp',

@@ -1,9 +1,18 @@
 httplib = dependency('cpp-httplib', include_type: 'system')
 
+configure_file(
+  input: '../docs/utilities.md',
+  output: 'utilities_snippets.inc',
+  command: [find_program('sed'), '-n', '/^```cpp$/,/^```$/{/^```/!p;}', '@INPUT@'],
+  capture: true,
+)
+manual = executable('manual-snippets', 'manual/main.cpp', dependencies: wick_dep, override_options: ['optimization=1'])
+
 paths = configure_file(
   output: 'paths.h',
   configuration: {
     'WICK_PROGRAM': '"@0@"'.format(wick_program.full_path()),
+    'WICK_MANUAL_SNIPPETS': '"@0@"'.format(manual.full_path()),
     'WICK_TOOLS_FOLDER': '"@0@"'.format(meson.project_build_root() / 'tools'),
     'WICK_TEST_DATA': '"@0@"'.format(meson.current_source_dir() / 'data'),
   },
@@ -37,9 +46,11 @@ tests = executable(
   'runtime/backend_test.cpp',
   'runtime/compiler_test.cpp',
   'runtime/conventions_test.cpp',
+  'runtime/flop_counter_test.cpp',
   'runtime/op_errors_test.cpp',
   'runtime/parallel_test.cpp',
   'runtime/safetensors_test.cpp',
+  'runtime/tensor_handles_test.cpp',
   'runtime/tensor_test.cpp',
   'support/allocation_counter.cpp',
   'support/array.cpp',
@@ -51,13 +62,20 @@ tests = executable(
   'tools/hub_test.cpp',
   'tools/train_test.cpp',
   'utils/checkpoint_test.cpp',
+  'utils/compile_test.cpp',
+  'utils/devices_test.cpp',
+  'utils/ema_test.cpp',
+  'utils/fuse_test.cpp',
   'utils/image_test.cpp',
   'utils/load_model_test.cpp',
   'utils/model_info_test.cpp',
+  'utils/profiler_test.cpp',
+  'utils/strip_test.cpp',
+  'utils/training_tools_test.cpp',
   paths,
   cpp_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS',
   dependencies: [wick_image_dep, runtime_internal, dependency('doctest', include_type: 'system'), httplib, json, threads],
   # Most of the time goes into the library, and the tests compile faster.
   override_options: ['optimization=1'],
 )
-test('wick', tests, depends: [wick_program, example_programs], timeout: 1800)
+test('wick', tests, depends: [wick_program, example_programs, manual], timeout: 1800)

@@ -2,6 +2,7 @@
 wick_program = executable(
   'wick',
   'cli/bench.cpp',
+  'cli/convert.cpp',
   'cli/http.cpp',
   'cli/hub.cpp',
   'cli/hub_settings.cpp',
@@ -10,6 +11,7 @@ wick_program = executable(
   'cli/open_model.cpp',
   'cli/output.cpp',
   'cli/predict.cpp',
+  'cli/profile.cpp',
   'cli/run.cpp',
   'cli/run_folder.cpp',
   'cli/train.cpp',
@@ -25,11 +27,19 @@ wick_program = executable(
 )
 
 example_programs = []
-foreach name : ['quick_start', 'custom_module', 'training_loop', 'char_transformer']
+foreach name : [
+  'char_transformer',
+  'custom_module',
+  'custom_op_and_backend',
+  'mixed_precision',
+  'quick_start',
+  'tour',
+  'training_loop',
+]
   example_programs += executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)
 endforeach
 
 # Wick's side of the comparisons in python/.
-foreach name : ['small_op', 'training_probe']
+foreach name : ['small_op', 'training_probe', 'utility_probe', 'utility_times']
   executable(name, 'oracle' / name + '.cpp', dependencies: [wick_dep, threads], build_by_default: get_option('tests'))
 endforeach

@@ -1,6 +1,7 @@
 #include <wick/cpu.h>
 
 #include "kernels.h"
+#include "loops.h"
 
 namespace wick {
 namespace {
@@ -22,6 +23,9 @@ class CpuBackend final : public Backend {
       add(*this);
     }
   }
+
+  const ListKernels* list_kernels() const override { return &cpu::kListKernels; }
+  bool has_fast_bf16() const override { return cpu::pair_loops() != nullptr; }
 
   std::vector<std::pair<std::string, std::string>> describe() const override {
     std::string available;

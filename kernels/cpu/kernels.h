@@ -20,4 +20,6 @@ void add_transposed_kernel(Backend& backend);
 void add_update_kernels(Backend& backend);
 void add_weight_gradient_kernels(Backend& backend);
 
+extern const ListKernels kListKernels;
+
 }  // namespace wick::cpu

@@ -43,6 +43,7 @@ parts += static_library(
   'direct.cpp',
   'epilogue.cpp',
   'indexing.cpp',
+  'lists.cpp',
   'loops.cpp',
   'packed_weights.cpp',
   'padded.cpp',

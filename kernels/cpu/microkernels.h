@@ -292,6 +292,9 @@ struct Variant {
 
   /// Four words for each block of the stream.
   void (*philox)(std::uint64_t seed, std::uint64_t first_block, std::int64_t blocks, std::uint32_t* words);
+
+  bool (*has_new_nonfinite)(const float* averages, const float* values, std::int64_t size);
+  void (*blend)(float* averages, const float* values, std::int64_t size, float weight);
 };
 
 /// The loops of processors with a bf16 dot product. A pair of bf16 numbers passes for one `float`, so its GEMM has

@@ -5,6 +5,7 @@
 #include "loops.h"
 #include "matrix_view.h"
 #include "padded_images.h"
+#include "winograd_tiles.h"
 
 namespace wick::cpu {
 namespace {
@@ -134,8 +135,11 @@ std::unique_ptr<Kernel> prepare_convolution(const KernelRequest& request, Produc
 }
 
 void add_product_kernels(Backend& backend) {
-  backend.set_kernel("conv2d", {prepare_conv2d,
-                                [](const KernelRequest& request) { return can_apply_epilogue(request, kChannelDim); }});
+  backend.set_kernel(
+      "conv2d",
+      {.prepare = prepare_conv2d,
+       .accepts_epilogue = [](const KernelRequest& request) { return can_apply_epilogue(request, kChannelDim); },
+       .candidates = kTileSizes.size()});
   backend.set_kernel("linear", {prepare_linear, [](const KernelRequest& request) {
                                   return can_apply_epilogue(request, last_dim(request));
                                 }});

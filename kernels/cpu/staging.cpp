@@ -76,8 +76,8 @@ std::unique_ptr<Kernel> prepare_staged(const KernelRequest& request, const Stagi
   std::vector<Tensor> outputs(request.outputs.begin(), request.outputs.end());
   std::vector<Stage> input_stages = stage(inputs, staging.inputs, true, workspace);
   std::vector<Stage> output_stages = stage(outputs, staging.outputs, false, workspace);
-  auto inner =
-      prepare({request.op, request.attributes, inputs, outputs, request.epilogue, request.threads, request.training});
+  auto inner = prepare({request.op, request.attributes, inputs, outputs, request.epilogue, request.threads,
+                        request.training, request.candidate});
   if (input_stages.empty() && output_stages.empty()) return inner;
   return std::make_unique<StagedKernel>(std::move(inner), std::move(input_stages), std::move(output_stages), workspace,
                                         inputs.size());

@@ -188,19 +188,21 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
 
 }  // namespace
 
-std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run) {
+std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run, int candidate) {
   const Window& window = product.grid.window;
   if (dtype == DType::f64 || product.groups != 1 || window.kernel != Size2(3) || window.stride != Size2(1) ||
       window.dilation != Size2(1))
     return 1;
   const auto cycles = [&](std::int64_t m) { return estimated_cycles(product, m, dtype, transforms_weights_each_run); };
-  const std::int64_t m = cycles(4) < cycles(2) ? 4 : 2;
-  return cycles(m) < cycles(1) ? m : 1;
+  std::array sizes = kTileSizes;
+  std::sort(sizes.begin(), sizes.end(),
+            [&](std::int64_t a, std::int64_t b) { return std::pair(cycles(a), a) < std::pair(cycles(b), b); });
+  return sizes.at(candidate);
 }
 
 std::unique_ptr<Kernel> prepare_winograd(const KernelRequest& request, const Product& product) {
   const DType dtype = request.inputs[kActivationInput].dtype();
-  const std::int64_t m = choose_tile_size(product, dtype, !keeps_packed_weights(request));
+  const std::int64_t m = choose_tile_size(product, dtype, !keeps_packed_weights(request), request.candidate);
   if (m == 1) return nullptr;
   if (dtype == DType::bf16) return std::make_unique<WinogradKernel<BFloat16>>(request, product, m);
   return std::make_unique<WinogradKernel<float>>(request, product, m);

@@ -30,8 +30,10 @@ const WinogradReaders<Source>& winograd_readers(std::int64_t m) {
   }
 }
 
-/// The fastest m of F(m, 3) for activations of `dtype`, or 1 if the direct way is faster or the only one. The choice
-/// knows nothing of threads, so that results do not depend on their number.
-std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run);
+inline constexpr std::array<std::int64_t, 3> kTileSizes{1, 2, 4};
+
+/// The fastest m of F(m, 3) for activations of `dtype`, or 1 if the direct way is faster or the only one; for a later
+/// `candidate`, the next fastest. The choice knows nothing of threads, so that results do not depend on their number.
+std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run, int candidate = 0);
 
 }  // namespace wick::cpu

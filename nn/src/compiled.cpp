@@ -1,3 +1,4 @@
+#include <wick/autocast.h>
 #include <wick/dispatch.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
@@ -51,29 +52,47 @@ bool can_replay_on(const std::vector<Tensor>& tensors) {
 }  // namespace
 
 struct Compiled::State {
+  explicit State(const CompiledOptions& options)
+      : options(options), plans(PlanCache::kDefaultCapacity, {.autotune = options.autotune}) {}
+
+  /// Within a caller's own autocast, that one holds.
+  Autocast autocast() const {
+    return options.autocast && !autocast_dtype(*options.autocast) ? Autocast(*options.autocast)
+                                                                  : Autocast(autocast_state());
+  }
+
+  CompiledOptions options;
   PlanCache plans;
   std::atomic<bool> has_warned{false};
 };
 
-Compiled::Compiled(std::shared_ptr<Module> module) : ModuleBase(std::move(module)), state_(std::make_unique<State>()) {}
-Compiled::Compiled(const Compiled& other) : ModuleBase(other), state_(std::make_unique<State>()) {}
+Compiled::Compiled(std::shared_ptr<Module> module, const CompiledOptions& options)
+    : ModuleBase(std::move(module)), state_(std::make_unique<State>(options)) {}
+Compiled::Compiled(const Compiled& other) : ModuleBase(other), state_(std::make_unique<State>(other.state_->options)) {}
 Compiled::~Compiled() = default;
 
-std::shared_ptr<const Plan> Compiled::plan_for(const TensorTree& inputs) {
+std::shared_ptr<const Plan> Compiled::build_plan(const TensorTree& inputs) {
   Module& model = *module();
   const Survey survey(model);
-  if (survey.needs_eager || Mode::any_active() || !can_replay_on(inputs.leaves())) return nullptr;
-  auto plan = state_->plans.plan_for([&](const TensorTree& traced) { return model(traced); }, inputs, survey.structure);
-  if (plan->replayable()) return plan;
+  if (survey.needs_eager || Mode::any_needs_ops() || !can_replay_on(inputs.leaves())) return nullptr;
+  const Autocast mixed = state_->autocast();
+  return state_->plans.plan_for([&](const TensorTree& traced) { return model(traced); }, inputs, survey.structure);
+}
+
+std::shared_ptr<const Plan> Compiled::plan_for(const TensorTree& inputs) {
+  auto plan = build_plan(inputs);
+  if (!plan || plan->replayable()) return plan;
   if (!state_->has_warned.exchange(true)) {
-    log_message(LogLevel::warning, fmt::format("{} runs uncompiled, since {}", model.type_name(), plan->obstacle()));
+    log_message(LogLevel::warning,
+                fmt::format("{} runs uncompiled, since {}", module()->type_name(), plan->obstacle()));
   }
   return nullptr;
 }
 
 TensorTree Compiled::forward(const TensorTree& inputs) {
-  const std::shared_ptr<const Plan> plan = plan_for(inputs);
-  return plan ? plan->run(inputs) : (*module())(inputs);
+  if (const std::shared_ptr<const Plan> plan = plan_for(inputs)) return plan->run(inputs);
+  const Autocast mixed = state_->autocast();
+  return (*module())(inputs);
 }
 
 }  // namespace wick::nn

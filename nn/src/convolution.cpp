@@ -41,6 +41,7 @@ Conv2d::Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel
 }
 
 Tensor Conv2d::forward(const Tensor& x) const {
+  const CallScope scope(*this);
   if (padding_mode_ == PadMode::constant) return conv2d(x, weight, bias, options_);
   wick::Conv2dOptions inner = options_;
   const Size2 margin = std::exchange(inner.padding, 0);

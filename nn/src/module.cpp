@@ -47,6 +47,8 @@ class ChildLister final : public Members {
 /// Turns a shallow copy into a deep one.
 class Module::Cloner final : public Members {
  public:
+  explicit Cloner(const std::function<Tensor(const Tensor&)>& copy_tensor) : copy_tensor_(copy_tensor) {}
+
   std::shared_ptr<Module> copy_of(const Module& original) {
     std::shared_ptr<Module>& copy = modules_[&original];
     if (!copy) {
@@ -59,7 +61,7 @@ class Module::Cloner final : public Members {
  private:
   void on_tensor(std::string_view /*name*/, Tensor& tensor, Role /*role*/) override {
     Tensor& copy = tensors_[tensor.identity()];
-    if (!copy.defined()) copy = tensor.detach().clone().requires_grad_(tensor.requires_grad());
+    if (!copy.defined()) copy = copy_tensor_(tensor);
     tensor = copy;
   }
 
@@ -69,13 +71,21 @@ class Module::Cloner final : public Members {
     return nullptr;
   }
 
+  const std::function<Tensor(const Tensor&)>& copy_tensor_;
   std::unordered_map<const Module*, std::shared_ptr<Module>> modules_;
   std::unordered_map<const void*, Tensor> tensors_;
 };
 
-std::shared_ptr<Module> Module::clone() const { return Cloner().copy_of(*this); }
+std::shared_ptr<Module> Module::clone() const {
+  return clone([](const Tensor& tensor) { return tensor.detach().clone().requires_grad_(tensor.requires_grad()); });
+}
+
+std::shared_ptr<Module> Module::clone(const std::function<Tensor(const Tensor&)>& copy_tensor) const {
+  return Cloner(copy_tensor).copy_of(*this);
+}
 
 TensorTree Module::operator()(const TensorTree& inputs) {
+  const CallScope scope(*this);
   if (hooks_.empty()) return call_forward(inputs);
   const auto hooks = hooks_;  // a hook may add or remove hooks
   TensorTree arguments = inputs;
@@ -151,7 +161,10 @@ NamedTensors Module::named_buffers() const { return distinct_tensors(*this, fals
 
 std::vector<Tensor> Module::parameters() const {
   std::vector<Tensor> result;
-  for (const auto& [name, tensor] : named_parameters()) result.push_back(tensor);
+  std::unordered_set<const void*> seen;
+  for_each_tensor(*this, [&](const std::string& /*key*/, const Tensor& tensor, Role role) {
+    if (role == Role::parameter && seen.insert(tensor.identity()).second) result.push_back(tensor);
+  });
   return result;
 }
 

@@ -14,6 +14,8 @@ BatchNorm::BatchNorm(std::int64_t num_features, const BatchNormOptions& options)
 }
 
 Tensor BatchNorm::apply_to(const Tensor& x, const char* expected) const {
+  if (is_folded_) return x;
+  const CallScope scope(*this);
   if (expected != nullptr) fail("{}: needs an input of {}, not {}", type_name(), expected, x.shape());
   const bool counts = is_training() && num_batches_tracked.defined();
   const bool averages = counts && !options.momentum && num_batches_tracked.has_data();
@@ -31,7 +33,16 @@ void BatchNorm::members(Members& members) {
   members.buffer("num_batches_tracked", num_batches_tracked, Role::optional_buffer);
 }
 
+void BatchNorm::mark_folded() {
+  weight = bias = running_mean = running_var = num_batches_tracked = {};
+  is_folded_ = true;
+  mark_changed();
+}
+
+std::string BatchNorm::type_name() const { return is_folded_ ? "Identity" : Module::type_name(); }
+
 std::string BatchNorm::extra_repr() const {
+  if (is_folded_) return {};
   return fmt::format("{}, eps={}, momentum={}", num_features_, options.eps,
                      options.momentum ? fmt::format("{}", *options.momentum) : "none");
 }

@@ -1,12 +1,22 @@
-#include <cxxabi.h>
+#include <wick/internal/demangle.h>
 #include <wick/nn/module.h>
 
-#include <cstdlib>
+#include <mutex>
 #include <ostream>
 #include <typeinfo>
 
 namespace wick::nn {
 namespace {
+
+struct ChosenNames {
+  std::mutex mutex;
+  std::map<std::type_index, std::string> names;
+};
+
+ChosenNames& chosen_names() {
+  static auto* const instance = new ChosenNames;  // never destroyed: static destructors may run modules
+  return *instance;
+}
 
 void print(Module& module, const std::string& indent, std::string& text) {
   text += module.type_name() + "(" + module.extra_repr();
@@ -20,11 +30,16 @@ void print(Module& module, const std::string& indent, std::string& text) {
 
 }  // namespace
 
+void set_module(std::type_index type, std::string name) {
+  const std::lock_guard lock(chosen_names().mutex);
+  chosen_names().names[type] = std::move(name);
+}
+
 std::string Module::type_name() const {
-  const char* mangled = typeid(*this).name();
-  const std::unique_ptr<char, void (*)(void*)> demangled(abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr),
-                                                         std::free);
-  const std::string name = demangled ? demangled.get() : mangled;
+  ChosenNames& chosen = chosen_names();
+  if (const std::lock_guard lock(chosen.mutex); chosen.names.contains(typeid(*this)))
+    return chosen.names[typeid(*this)];
+  const std::string name = demangle(typeid(*this).name());
   const std::size_t scope = name.rfind("::", name.find('<'));
   return scope == std::string::npos ? name : name.substr(scope + 2);
 }

@@ -12,6 +12,7 @@
 #include <array>
 #include <bit>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace wick {
@@ -158,9 +159,9 @@ MemoryStats CachingAllocator::stats() const {
   return state_->stats;
 }
 
-void CachingAllocator::reset_peak() {
+std::size_t CachingAllocator::reset_peak(std::size_t at_least) {
   const std::lock_guard lock(state_->mutex);
-  state_->stats.peak_allocated_bytes = state_->stats.allocated_bytes;
+  return std::exchange(state_->stats.peak_allocated_bytes, std::max(state_->stats.allocated_bytes, at_least));
 }
 
 }  // namespace wick

@@ -1,3 +1,4 @@
+#include <wick/backend.h>
 #include <wick/dispatch.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
@@ -20,13 +21,15 @@ AutocastState changed(AutocastState state, Device device, DType dtype, bool enab
   const std::uint64_t bit = bit_of(device);
   state.enabled = (state.enabled & ~bit) | (enabled ? bit : 0);
   state.uses_f16 = (state.uses_f16 & ~bit) | (enabled && dtype == DType::f16 ? bit : 0);
+  const bool is_slow = enabled && dtype == DType::bf16 && !device.is_meta() && !backend_of(device).has_fast_bf16();
+  state.stays_f32 = (state.stays_f32 & ~bit) | (is_slow ? bit : 0);
   return state;
 }
 
 /// `x` as `dtype`. In inference a parameter is converted once for each of its values, so that what kernels pack from
 /// the copy is kept too.
 Tensor converted(const Tensor& x, DType dtype) {
-  if (is_grad_enabled() || !x.requires_grad() || !x.has_data() || Mode::any_active()) return x.to(dtype);
+  if (is_grad_enabled() || !x.requires_grad() || !x.has_data() || Mode::any_needs_ops()) return x.to(dtype);
   TensorSpec spec = x.spec().packed();
   spec.dtype = dtype;
   std::vector<std::int64_t> key{-1, static_cast<std::int64_t>(dtype), x.storage_offset()};
@@ -42,6 +45,7 @@ AutocastState autocast_state() { return thread_state.autocast; }
 std::optional<DType> autocast_dtype(Device device) {
   const AutocastState& state = thread_state.autocast;
   if ((state.enabled & bit_of(device)) == 0) return std::nullopt;
+  if ((state.stays_f32 & bit_of(device)) != 0) return DType::f32;
   return (state.uses_f16 & bit_of(device)) != 0 ? DType::f16 : DType::bf16;
 }
 

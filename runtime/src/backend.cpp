@@ -62,12 +62,6 @@ int find_backend(std::string_view name) {
   return id;
 }
 
-std::string list_devices() {
-  std::string names;
-  for (const Device device : available_devices()) names += to_string(device) + ", ";
-  return names + "meta";
-}
-
 thread_local Device current_default_device;
 
 }  // namespace
@@ -132,6 +126,12 @@ std::vector<Device> available_devices() {
   return devices;
 }
 
+std::string list_devices() {
+  std::string names;
+  for (const Device device : available_devices()) names += to_string(device) + ", ";
+  return names + "meta";
+}
+
 Device::Device(std::string_view name) : Device(meta()) {
   if (name == "meta") return;
   ensure_builtin_backends();
@@ -142,7 +142,7 @@ Device::Device(std::string_view name) : Device(meta()) {
   const bool numeric = std::from_chars(digits.begin(), digits.end(), index).ptr == digits.end();
   const Backend* backend = id < kMaxBackends ? backends[id].load() : nullptr;
   if (backend == nullptr || !numeric || index < 0 || index >= backend->device_count()) {
-    fail("there is no device '{}'; the devices are: {}", name, list_devices());
+    fail("there is no device '{:.100}'; the devices are: {}", name, list_devices());
   }
   *this = Device(id, index);
 }

@@ -25,13 +25,24 @@ bool touches_history(const OpCall& call) {
 
 constinit thread_local ThreadState thread_state;
 
-Mode::Mode() : outer_(std::exchange(thread_state.innermost_mode, this)) {}
+Mode::Mode(const Interests& interests)
+    : outer_(thread_state.innermost_mode),
+      combined_{interests.watches_scopes || any_watches_scopes(), interests.accepts_plans && !any_needs_ops()} {
+  thread_state.innermost_mode = this;
+}
+
 Mode::~Mode() { thread_state.innermost_mode = outer_; }
 
 bool Mode::any_active() { return thread_state.innermost_mode != nullptr; }
+bool Mode::any_watches_scopes() { return any_active() && thread_state.innermost_mode->combined_.watches_scopes; }
+bool Mode::any_needs_ops() { return any_active() && !thread_state.innermost_mode->combined_.accepts_plans; }
+
+void Mode::for_each(const std::function<void(Mode&)>& visit) {
+  for (Mode* mode = thread_state.innermost_mode; mode != nullptr; mode = mode->outer_) visit(*mode);
+}
 
 void Mode::announce_access(const Tensor& tensor, Access access) {
-  for (Mode* mode = thread_state.innermost_mode; mode != nullptr; mode = mode->outer_) mode->on_access(tensor, access);
+  if (any_active()) for_each([&](Mode& mode) { mode.on_access(tensor, access); });
 }
 
 OpOutputs Mode::decompose(const OpCall& call) {
@@ -45,8 +56,10 @@ OpOutputs dispatch(const OpCall& call) {
   if (state.autocast.enabled != 0 && call.op.autocast != Precision::unchanged && !call.in_place()) {
     return dispatch_with_autocast(call);
   }
-  if (state.grad_enabled && touches_history(call)) return autograd::record(call);
   Mode* const mode = state.innermost_mode;
+  // Recording would take a composite without a gradient of its own apart, so the modes see it first.
+  const bool waits = mode != nullptr && call.op.gradient == nullptr && call.op.decompose != nullptr;
+  if (state.grad_enabled && !waits && touches_history(call)) return autograd::record(call);
   if (mode == nullptr) return execute(call);
   const Override suspended(state.innermost_mode, mode->outer_);
   return mode->handle(call);

@@ -88,6 +88,13 @@ std::shared_ptr<Storage> Storage::derived(std::span<const std::int64_t> key,
   return entries.back().value;
 }
 
+void Storage::drop_unused_derived() {
+  DerivedCache* const cache = derived_.load(std::memory_order_acquire);
+  if (cache == nullptr) return;
+  const std::lock_guard lock(cache->mutex);
+  std::erase_if(cache->entries, [](const DerivedCache::Entry& entry) { return entry.value.use_count() == 1; });
+}
+
 void Storage::drop_outdated_derived() {
   DerivedCache* const cache = derived_.load(std::memory_order_acquire);
   if (cache == nullptr) return;

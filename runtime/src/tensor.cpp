@@ -109,8 +109,10 @@ void Tensor::set_data(const Tensor& source) const {
 
 const void* Tensor::strided_data() const {
   Mode::announce_access(*this, Mode::Access::read);
-  check(has_data(), "a tensor of shape {} has no data to read: it is {}", shape(),
-        device().is_meta() ? "on the meta device" : "a placeholder");
+  if (!has_data()) {
+    throw MissingData(fmt::format("a tensor of shape {} has no data to read: it is {}", shape(),
+                                  device().is_meta() ? "on the meta device" : "a placeholder"));
+  }
   return storage()->data() + storage_offset() * size_of(dtype());
 }
 

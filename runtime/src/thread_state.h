@@ -1,6 +1,7 @@
 #pragma once
 
 #include <wick/autocast.h>
+#include <wick/scope.h>
 
 #include <utility>
 
@@ -11,6 +12,7 @@ class Mode;
 /// All that decides how this thread's ops run. It is one object, so that the dispatcher looks it up once.
 struct ThreadState {
   Mode* innermost_mode = nullptr;
+  const Scope* scope = nullptr;
   AutocastState autocast;
   bool grad_enabled = true;
 
@@ -19,6 +21,10 @@ struct ThreadState {
 };
 
 extern constinit thread_local ThreadState thread_state;
+
+inline std::shared_ptr<const Scope> shared_scope() {
+  return thread_state.scope != nullptr ? thread_state.scope->shared_from_this() : nullptr;
+}
 
 /// Gives a variable another value for a scope.
 template <class T>

@@ -10,9 +10,20 @@
 namespace wick::test {
 namespace {
 
+/// bf16 on the CPU, whether or not that is fast here.
+constexpr AutocastState kEnforced{.enabled = 1};
+
+TEST_CASE("autocast stays in f32 where bf16 would be slower") {
+  const Tensor x = randn({4, 4});
+  for_each_isa([&] {
+    const auto mixed = autocast();
+    CHECK(linear(x.to(DType::bf16), x).dtype() == (cpu::current_isa() == "avx512bf16" ? DType::bf16 : DType::f32));
+  });
+}
+
 TEST_CASE("autocast lowers products, keeps sums and losses in f32, and nests") {
   const Tensor x = randn({4, 4});
-  const auto mixed = autocast();
+  const Autocast mixed(kEnforced);
   const Tensor y = linear(x, x);
   CHECK((y.dtype() == DType::bf16 && relu(y).dtype() == DType::bf16));
   CHECK(scaled_dot_product_attention(x, x, x).dtype() == DType::bf16);
@@ -40,7 +51,7 @@ TEST_CASE("under autocast a model's results and f32 gradients are near the exact
   const Tensor x = randn({8, 3, 11, 11});
   const auto gradient = [&](bool mixed) {
     model->zero_grad();
-    const Autocast scope(Device::cpu(), DType::bf16, mixed);
+    const Autocast scope(mixed ? kEnforced : AutocastState{});
     sum(square((*model)(x))).backward();
     return model->parameters()[0].grad();
   };
@@ -55,7 +66,7 @@ TEST_CASE("under autocast a model's results and f32 gradients are near the exact
   const InferenceMode inference;
   for (int turn = 0; turn < 2; ++turn) {
     const Tensor exact = compiled(x);
-    const auto mixed = autocast();
+    const Autocast mixed(kEnforced);
     CHECK((exact.dtype() == DType::f32 && compiled(x).dtype() == DType::bf16));
     CHECK(relative_error(compiled(x), exact) < 3e-2);
     CHECK(relative_error((*model)(x), exact) < 3e-2);

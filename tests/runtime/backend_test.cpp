@@ -30,8 +30,7 @@ Device toy_device() {
     allocators.push_back(make_host_allocator());
     allocators.push_back(make_host_allocator());
     auto backend = std::make_unique<Backend>("toy", std::move(allocators));
-    static constinit const Op copy{.name = "copy"};
-    backend->set_kernel("copy", *backend_of(Device::cpu()).find_kernel(copy));
+    backend->set_kernel("copy", *backend_of(Device::cpu()).find_kernel("copy"));
     backend->set_kernel(kTriple.name, {[](const KernelRequest& /*request*/) -> std::unique_ptr<Kernel> {
                           return std::make_unique<MarkKernel>();
                         }});
@@ -43,11 +42,12 @@ Device toy_device() {
 TEST_CASE("a registered back end's devices hold tensors") {
   CHECK(to_string(toy_device()) == "toy:0");
   const Device second = select_device(" Toy:1 ");
+  CHECK(select_devices("toy:1,0") == std::vector{second, toy_device()});
   const Tensor x = tensor({1.0, 2.0}, second);
   CHECK(x.device() == second);
   CHECK(allocator_of(second).stats().allocated_bytes > 0);
   CHECK(values(x) == Values{1, 2});
-  CHECK_FAILS("the devices are: cpu, toy:0, toy:1", Device("toy:2"));
+  CHECK_FAILS("toy:0, toy:1, ", Device("toy:2"));
   CHECK_FAILS("call cpu() first", x.data<float>());
 }
 
@@ -62,9 +62,7 @@ TEST_CASE("a back end may override a composite op") {
   CHECK(call_op(kTriple, {full({1}, 2.0, toy_device())}).item<float>() == -1);
 }
 
-TEST_CASE("select_device gives the CPU unless asked for another") {
-  for (const char* spec : {"", "none", "cpu", " CPU ", "cpu:0"}) CHECK(select_device(spec).is_cpu());
-  CHECK_FAILS("there is no device 'mps'", select_device("mps"));
+TEST_CASE("an instruction set that does not run here is refused") {
   CHECK_FAILS("is not an instruction set that runs here", cpu::set_isa("mmx"));
 }
 
@@ -75,10 +73,10 @@ TEST_CASE("modes nest, and end with their scope") {
   {
     FlopCounterMode inner;
     linear(x, weight);
-    CHECK(inner.flops_by_op().at("linear") == 60);
+    CHECK(inner.get_flop_counts().at("Global").at("linear") == 60);
   }
   linear(x, weight);
-  CHECK(outer.total_flops() == 120);
+  CHECK(outer.get_total_flops() == 120);
 }
 
 TEST_CASE("the host can replace the log sink") {

@@ -7,10 +7,10 @@ namespace wick::test {
 void randomise_norms(nn::Module& model) {
   const NoGrad no_grad;
   for (const auto& [name, module] : model.named_modules()) {
-    if (const auto* norm = dynamic_cast<nn::BatchNorm2d*>(module)) {
-      uniform_(norm->weight, 0.3, 0.8);
+    if (const auto* norm = dynamic_cast<nn::BatchNorm*>(module)) {
+      if (norm->weight.defined()) uniform_(norm->weight, 0.3, 0.8);
       uniform_(norm->running_var, 0.5, 2);
-      normal_(norm->bias, 0, 0.2);
+      if (norm->bias.defined()) normal_(norm->bias, 0, 0.2);
       normal_(norm->running_mean, 0, 0.2);
     }
   }

@@ -57,6 +57,16 @@ Outcome run_wick(std::vector<std::string> arguments, std::vector<std::string> va
   return start_wick(std::move(arguments), std::move(variables)).wait();
 }
 
+Outcome run_wick_with_little_room(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"-c", R"(ulimit -f 8; exec "$0" "$@")", WICK_PROGRAM});
+  return Process("/bin/sh", std::move(arguments)).wait();
+}
+
+Outcome run_manual_snippets() {
+  const TemporaryFolder folder;
+  return Process(WICK_MANUAL_SNIPPETS, {folder.path()}).wait();
+}
+
 Outcome run_example(const std::string& name, std::vector<std::string> arguments) {
   return Process(WICK_TOOLS_FOLDER "/" + name, std::move(arguments)).wait();
 }

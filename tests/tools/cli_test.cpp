@@ -64,6 +64,21 @@ TEST_CASE("wick info, bench and env print the agreed JSON") {
   CHECK(run_wick({"env", "--json"}, {"WICK_CPU_ISA=" + slowest}).json()["cpu.isa"] == slowest);
 }
 
+TEST_CASE_FIXTURE(Files, "wick profile accounts for every FLOP, by op and by layer") {
+  const double gflops = run_wick({"info", model, "--json"}).json()["gflops"];
+  for (const char* mode : {"--eager", "--autotune"}) {
+    const auto profile = run_wick({"profile", model, mode, "--runs", "2", "--trace", output, "--json"}).json();
+    for (const char* rows : {"ops", "layers"}) {
+      double total = 0;
+      for (const auto& row : profile[rows]) total += row["gflops"].get<double>();
+      CHECK(total == doctest::Approx(gflops).scale(0));
+    }
+    CHECK(profile["layers"][0]["name"] == "ResNet.resnet.embedder.embedder.convolution");
+    CHECK(nlohmann::json::parse(read_file(output))["traceEvents"].size() > 10);
+  }
+  CHECK(run_wick({"profile", model}).out == Containing{"of peak"});
+}
+
 TEST_CASE_FIXTURE(Files, "a failure is one line and exit status 1") {
   check_one_line_failure(run_wick({"info", path() / "absent"}), "there is no such file or folder");
   check_one_line_failure(run_wick({"info", photo}), "it is a PNG image");
@@ -95,6 +110,12 @@ TEST_CASE("wrong usage is one line and exit status 2") {
 TEST_CASE("the examples run") {
   CHECK(run_example("quick_start").out == "11689512 3.62815\n1000\n");
   CHECK(run_example("custom_module").out == Containing{"conv2d+addcmul+add+relu"});
+  CHECK(run_example("custom_op_and_backend").out ==
+        "cpu: total 21, gradient -2 -8, 12 FLOP, 0 run(s) of the kernel\n"
+        "npu:0: total 21, gradient -2 -8, 12 FLOP, 1 run(s) of the kernel\n");
+  const Outcome snippets = run_manual_snippets();
+  CHECK(snippets.out == Containing{"zoo.ConvNet("});
+  CHECK((snippets.status == 0 && snippets.err.empty()));
 }
 
 }  // namespace

@@ -114,6 +114,44 @@ TEST_CASE_FIXTURE(TemporaryFolder, "wick train names what is wrong with its data
   check_one_line_failure(run_wick({"train", "--epochs", "0"}), "--epochs", 2);
 }
 
+TEST_CASE_FIXTURE(Stripes,
+                  "wick train keeps a full last checkpoint and a stripped best, and stops when that stays the best") {
+  const auto resume = [&](std::vector<std::string> more) {
+    more.insert(more.begin(), {"train", "--resume", "--json", "--out", path() / "run"});
+    return run_wick(more);
+  };
+  const auto dtype_in = [&](const char* file, const char* key) {
+    return load_safetensors(path() / "run" / file).tensors.at(key).dtype();
+  };
+  REQUIRE(run_wick(command("run")).status == 0);
+  CHECK(dtype_in("best.safetensors", "model/fc.weight") == DType::f16);
+  for (const char* key : {"model/fc.weight", "ema/fc.weight", "optimizer/state.0.exp_avg"})
+    CHECK(dtype_in("last.safetensors", key) == DType::f32);
+
+  const Outcome stalled = resume({"--epochs", "50", "--patience", "3", "--half-optimizer"});
+  CHECK(stalled.err == Containing{"stopped early"});
+  const int epochs = stalled.json()["epochs"];
+  CHECK(epochs < 8);
+  CHECK(dtype_in("last.safetensors", "optimizer/state.0.exp_avg") == DType::f16);
+  CHECK(resume({}).json()["epochs"] == epochs);
+  CHECK(resume({"--patience", "0", "--epochs", std::to_string(epochs + 1)}).json()["epochs"] == epochs + 1);
+
+  REQUIRE(run_wick({"strip", path() / "run/last.safetensors"}).status == 0);
+  check_one_line_failure(resume({}), "has been stripped");
+  REQUIRE(run_wick(command("tuned", {path() / "run/best.safetensors"})).status == 0);
+  CHECK(Checkpoint::load(path() / "tuned/last.safetensors").state("optimizer").contains("state.0.exp_avg"));
+}
+
+TEST_CASE_FIXTURE(TemporaryFolder, "the tour goes from training to a compiled model") {
+  for (const std::string split : {"train", "t10k"}) {
+    write(split + "-images-idx3-ubyte", idx_bytes(randint(0, 256, {split == "train" ? 128 : 10, 8, 8})));
+    write(split + "-labels-idx1-ubyte", idx_bytes(zeros({split == "train" ? 128 : 10})));
+  }
+  const Outcome outcome = run_example("tour", {path()});
+  CHECK(outcome.out == Containing{"stripped, fused and compiled"});
+  CHECK(outcome.status == 0);
+}
+
 TEST_CASE("wick bench --train times whole steps") {
   const auto result =
       run_wick({"bench", data_file("resnet"), "--train", "--runs", "2", "--dtype", "bf16", "--json"}).json();
@@ -123,6 +161,9 @@ TEST_CASE("wick bench --train times whole steps") {
 TEST_CASE("the training examples learn") {
   CHECK(run_example("training_loop").out == Containing{"accuracy: 100%"});
   CHECK(run_example("char_transformer", {"60"}).out == Containing{"the quick brown fox jumps"});
+  const TemporaryFolder folder;
+  const Outcome mixed = run_example("mixed_precision", {folder / "checkpoint"});
+  CHECK((mixed.out == Containing{"the same bits"} && !mixed.out.starts_with("0 steps") && std::stoi(mixed.out) < 15));
 }
 
 }  // namespace

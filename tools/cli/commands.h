@@ -18,7 +18,9 @@ struct TrainOptions {
   std::optional<double> lr;
   std::optional<std::uint64_t> seed;
   std::optional<bool> flip;
+  std::optional<std::int64_t> patience;
   std::optional<int> workers;
+  bool halves_optimizer = false;
   double save_every = 60;
   std::string out;
   bool resume = false;
@@ -32,12 +34,14 @@ struct Options {
   std::optional<DType> dtype;
   std::optional<Shape> shape;
   bool eager = false;
+  bool autotune = false;
   bool json = false;
 
   std::vector<std::string> images;
   std::size_t top = 5;
   std::string input;
   std::string output;
+  bool fuse = false;
   bool detailed = false;
   std::optional<int> runs;
   bool times_training = false;
@@ -51,6 +55,9 @@ void run(const Options& options);
 void info(const Options& options);
 void bench(const Options& options);
 void train(const Options& options);
+void profile(const Options& options);
+void convert(const Options& options);
+void strip(const Options& options);
 void env(const Options& options);
 
 }  // namespace wick::cli

@@ -4,6 +4,7 @@
 #include <wick/parallel.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 #include <regex>
 
@@ -16,6 +17,7 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 constexpr int kMostRuns = 10'000'000;
+constexpr int kMostProfiledRuns = 1000;
 
 /// Takes "1,3,224,224", "1x3x224x224" and a pasted tuple or list.
 Shape parse_shape(const std::string& text) {
@@ -37,21 +39,26 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
   return command;
 }
 
+void add_model(CLI::App& command, Options& options, bool is_required, const std::string& dtype_help) {
+  command
+      .add_option("model", options.model,
+                  "A Hugging Face id, a folder with config.json, a checkpoint, or a built-in name such as resnet18")
+      ->required(is_required);
+  command.add_option("--weights", options.weights, "A safetensors file to use as the model's weights");
+  command
+      .add_option_function<std::string>(
+          "--dtype", [&](const std::string& name) { options.dtype = parse_dtype(name); },
+          dtype_help + "; f32 by default")
+      ->transform(CLI::IsMember({"f32", "bf16", "f16", "f64"}, CLI::ignore_case));
+}
+
 CLI::App* add_model_command(CLI::App& app, Options& options, const std::string& name, const std::string& description,
                             bool needs_model = true) {
   CLI::App* command = add_command(app, options, name, description);
-  command
-      ->add_option("model", options.model,
-                   "A Hugging Face id, a folder with config.json, a checkpoint, or a built-in name such as resnet18")
-      ->required(needs_model);
-  command->add_option("--weights", options.weights, "A safetensors file to use as the model's weights");
+  add_model(*command, options, needs_model, "The type of weights and activations, or in training that of autocast");
   command->add_option("--device", options.device, "Where to compute; by default the first GPU, or else the CPU");
-  command
-      ->add_option_function<std::string>(
-          "--dtype", [&](const std::string& name) { options.dtype = parse_dtype(name); },
-          "The type of weights and activations, or in training that of autocast; f32 by default")
-      ->transform(CLI::IsMember({"f32", "bf16", "f16", "f64"}, CLI::ignore_case));
   command->add_flag("--eager", options.eager, "Run op by op, without compiling");
+  command->add_flag("--autotune", options.autotune, "Time each layer's algorithms when compiling")->excludes("--eager");
   return command;
 }
 
@@ -76,6 +83,12 @@ void add_train_command(CLI::App& app, Options& options) {
       ->check(CLI::NonNegativeNumber);
   command.add_flag("--flip,!--no-flip", given.flip,
                    "Whether to mirror images at random; by default all but unknown IDX files");
+  command
+      .add_option("--patience", given.patience,
+                  "Stop after so many epochs without a better one; 50 by default, 0 for never")
+      ->check(CLI::Range(std::int64_t{0}, kMostEpochs));
+  command.add_flag("--half-optimizer", given.halves_optimizer,
+                   "Save the optimizer's first moments in f16; a resumed run then differs slightly");
   command.add_option("--workers", given.workers, "Threads that prepare batches")->check(CLI::Range(0, kMaxThreads));
   command.add_option("--save-every", given.save_every, "Seconds between checkpoints within an epoch")
       ->check(CLI::NonNegativeNumber)
@@ -84,6 +97,20 @@ void add_train_command(CLI::App& app, Options& options) {
   command.add_flag("--resume", given.resume, "Go on from the folder's last checkpoint, with its settings");
   add_shape(command, options);
   command.callback([&] { train(options); });
+}
+
+void add_file_commands(CLI::App& app, Options& options) {
+  CLI::App* command = add_command(app, options, "convert", "Write a model as one self-describing safetensors file");
+  add_model(*command, options, true, "The type of the file's weights");
+  command->add_option("output", options.output, "The file to write")->required();
+  command->add_flag("--fuse", options.fuse, "Fold batch norms into the layers before them");
+  command->callback([&] { convert(options); });
+
+  command = add_command(app, options, "strip", "Keep only a checkpoint's averaged model, in f16");
+  command->add_option("checkpoint", options.model, "The file, which is replaced unless there is an --output")
+      ->required();
+  command->add_option("--output", options.output, "The file to write");
+  command->callback([&] { strip(options); });
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -116,11 +143,17 @@ int parse_and_run(int argc, char** argv) {
   command->add_option("--runs", options.runs, "Timed passes, after a warm-up; by default 100, or 20 in training")
       ->check(CLI::Range(1, kMostRuns));
   command->add_flag("--train", options.times_training, "Time a whole SGD step instead, by default on a batch of 16");
-  command->add_flag("--detailed", options.detailed, "Also time each kernel of the compiled model")
-      ->excludes("--eager", "--train");
   command->callback([&] { bench(options); });
 
+  command = add_model_command(app, options, "profile", "List the time, FLOPs and memory of each layer and op");
+  add_shape(*command, options);
+  command->add_option("--runs", options.runs, "Profiled passes, after a warm-up; by default 10")
+      ->check(CLI::Range(1, kMostProfiledRuns));
+  command->add_option("--trace", options.output, "Also write a Chrome trace to this file");
+  command->callback([&] { profile(options); });
+
   add_train_command(app, options);
+  add_file_commands(app, options);
 
   add_command(app, options, "env", "Describe the build and the machine, for a bug report")->callback([&] {
     env(options);
@@ -142,6 +175,8 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace wick::cli
 
 int main(int argc, char** argv) {
+  // A file that outgrows its limit is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     wick::set_log_sink([](wick::LogLevel level, std::string_view message) {
       if (level == wick::LogLevel::warning) wick::cli::report("warning", message);

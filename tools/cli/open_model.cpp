@@ -1,7 +1,7 @@
 #include "open_model.h"
 
 #include <wick/compile.h>
-#include <wick/load_model.h>
+#include <wick/internal/check.h>
 #include <wick/select_device.h>
 
 #include <algorithm>
@@ -11,23 +11,37 @@
 
 namespace wick::cli {
 
-LoadedModel find_model(const std::string& name, const std::string& weights) {
+LoadedModel find_model(const std::string& name, const LoadOptions& options) {
   namespace fs = std::filesystem;
+  const fs::path& weights = options.weights;
   std::error_code ignored;
   const bool is_remote = !fs::exists(name, ignored) && is_hub_id(name);
   const fs::path source = is_remote ? fetch_from_hub(name, /*with_weights=*/weights.empty()) : fs::path(name);
   const std::vector<std::string_view> builtins = builtin_models();
   const bool is_builtin = std::find(builtins.begin(), builtins.end(), name) != builtins.end() &&
                           !fs::exists(source / "config.json", ignored);
-  return {load_model(source, {.weights = weights}), is_builtin && weights.empty()};
+  return {load_model(source, options), is_builtin && weights.empty()};
+}
+
+void refuse_to_overwrite_inputs(const Options& options) {
+  const std::string& model = options.model;
+  for (const std::string& source :
+       {options.input, options.weights, model, model + "/model.safetensors", model + "/config.json"}) {
+    std::error_code ignored;
+    check(!std::filesystem::equivalent(source, options.output, ignored),
+          "{}: the output would overwrite a file that the command reads", options.output);
+  }
 }
 
 OpenModel open_model(const Options& options) {
   const Device device = select_device(options.device);
   const DType dtype = options.dtype.value_or(DType::f32);
-  const auto [model, has_seeded_weights] = find_model(options.model, options.weights);
+  const auto [model, has_seeded_weights] = find_model(options.model, {.weights = options.weights});
   model->to(device, dtype);
-  return {.module = options.eager ? model : attempt_compile(model, device),
+  return {.module = options.eager ? model
+                                  : attempt_compile(
+                                        model, device,
+                                        {.mode = options.autotune ? CompileMode::max_autotune : CompileMode::standard}),
           .device = device,
           .dtype = dtype,
           .has_seeded_weights = has_seeded_weights,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <wick/nn/module.h>
+#include <wick/load_model.h>
 
 #include <memory>
 
@@ -13,8 +13,11 @@ struct LoadedModel {
   bool has_seeded_weights = false;
 };
 
-/// Finds or downloads a model; `weights` may be empty.
-LoadedModel find_model(const std::string& name, const std::string& weights);
+/// Finds or downloads a model.
+LoadedModel find_model(const std::string& name, const LoadOptions& options);
+
+/// Fails if the options' output is a file that the command reads.
+void refuse_to_overwrite_inputs(const Options& options);
 
 struct OpenModel {
   std::shared_ptr<nn::Module> module;  ///< compiled, unless the options say otherwise

@@ -20,6 +20,8 @@ void report(std::string_view kind, std::string_view message) {
   std::fputs(fmt::format("wick: {}: {}\n", kind, printable(message)).c_str(), stderr);
 }
 
+Json to_json(const Shape& shape) { return std::vector(shape.begin(), shape.end()); }
+
 void print_json(const Json& document) {
   // A file's name need not be UTF-8.
   fmt::print("{}\n", document.dump(2, ' ', false, Json::error_handler_t::replace));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <wick/layout.h>
+
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -15,6 +17,7 @@ std::string printable(std::string_view text);
 /// Writes "wick: KIND: MESSAGE" to stderr, as one line.
 void report(std::string_view kind, std::string_view message);
 
+Json to_json(const Shape& shape);
 void print_json(const Json& document);
 
 }  // namespace wick::cli

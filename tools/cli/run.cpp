@@ -26,19 +26,10 @@ TensorTree select_inputs(const NamedTensors& file, const OpenModel& model, const
   return inputs.size() == 1 ? TensorTree(inputs[0]) : TensorTree(inputs);
 }
 
-void refuse_to_overwrite(const std::string& source, const std::string& output) {
-  std::error_code ignored;
-  check(!std::filesystem::equivalent(source, output, ignored),
-        "{}: the output would overwrite a file that the command reads", output);
-}
-
 }  // namespace
 
 void run(const Options& options) {
-  for (const std::string& source :
-       {options.input, options.weights, options.model, options.model + "/model.safetensors"}) {
-    refuse_to_overwrite(source, options.output);
-  }
+  refuse_to_overwrite_inputs(options);
   const NamedTensors file = load_safetensors(options.input).tensors;
   const OpenModel model = open_model(options);
   const InferenceMode inference;
@@ -53,8 +44,7 @@ void run(const Options& options) {
 
   Json summary = Json::object();
   for (const auto& [name, output] : outputs) {
-    summary[name] = {{"dtype", to_string(output.dtype())},
-                     {"shape", std::vector(output.shape().begin(), output.shape().end())}};
+    summary[name] = {{"dtype", to_string(output.dtype())}, {"shape", to_json(output.shape())}};
     if (!options.json) fmt::print("{}: {} {}\n", name, output.dtype(), output.shape());
   }
   if (options.json) print_json({{"file", options.output}, {"outputs", summary}});

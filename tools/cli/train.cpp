@@ -64,7 +64,8 @@ optim::AdamW make_optimizer(nn::Module& model, const TrainSettings& settings) {
 /// Rises for a tenth of the run, and falls along a cosine.
 optim::LRScheduler make_schedule(optim::Optimizer& optimizer, std::int64_t steps) {
   const std::int64_t rising = steps / 10;
-  return optim::CosineAnnealingLR(optimizer, steps - rising, 0, {.steps = rising, .start_factor = 0.1});
+  return optim::LambdaLR(optimizer, one_cycle(1, 0, static_cast<double>(steps - rising)),
+                         {.steps = rising, .start_factor = 0.1});
 }
 
 class Trainer {
@@ -80,7 +81,9 @@ class Trainer {
         validation_(make_loader(false)),
         optimizer_(make_optimizer(model_, setup_.settings)),
         schedule_(make_schedule(optimizer_, setup_.settings.epochs * batches_.size())),
-        scaler_({.enabled = dtype_ == DType::f16}) {}
+        scaler_({.enabled = dtype_ == DType::f16}),
+        average_(model_),
+        stopper_(setup_.settings.patience) {}
 
   void restore(const Checkpoint& checkpoint) {
     for_each_part([&](const char* name, auto& part) { checkpoint.restore(name, part); });
@@ -93,7 +96,10 @@ class Trainer {
   void run() {
     const Interruption catching;
     save();
-    while (batches_.epoch() < setup_.settings.epochs) run_epoch();
+    while (batches_.epoch() < setup_.settings.epochs && !has_stalled()) run_epoch();
+    if (batches_.epoch() == setup_.settings.epochs) return;
+    fmt::print(stderr, "stopped early: epoch {} is still the best, {} epochs on; --resume --patience 0 goes on\n",
+               stopper_.best_epoch, batches_.epoch() - stopper_.best_epoch);
   }
 
   void report() const {
@@ -110,6 +116,11 @@ class Trainer {
   }
 
  private:
+  /// Asked anew, and not remembered, since a resumed run may have another patience.
+  bool has_stalled() {
+    return history_.size(0) > 0 && stopper_(history_.size(0), history_[-1][kTop1Column].item<double>());
+  }
+
   data::DataLoader make_loader(bool trains) const {
     const auto& [settings, data, model] = setup_;
     const auto& steps = *model->attribute<ImagePreprocessing>(kPreprocessingAttribute);
@@ -125,6 +136,8 @@ class Trainer {
   template <class Visit>
   void for_each_part(const Visit& visit) {
     visit("model", model_);
+    visit("ema", average_);
+    visit("stopper", stopper_);
     visit("optimizer", optimizer_);
     visit("schedule", schedule_);
     visit("scaler", scaler_);
@@ -137,6 +150,8 @@ class Trainer {
   void save() {
     Checkpoint checkpoint;
     for_each_part([&](const char* name, const auto& part) { checkpoint.put(name, part); });
+    if (options_.train.halves_optimizer)
+      checkpoint.put("optimizer", convert_optimizer_state_dict_to_fp16(optimizer_.state_dict()));
     checkpoint.put("history", history_);
     checkpoint.put("settings", setup_.settings.to_json());
     checkpoint.save(folder_.last());
@@ -169,15 +184,14 @@ class Trainer {
           loss.item<double>(), batches_.epoch() + 1);
     tally_.add(loss, logits, labels);
     scaler_.scale(loss).backward();
-    scaler_.step(optimizer_);
+    if (scaler_.step(optimizer_)) average_.update(model_);
     scaler_.update();
     optimizer_.zero_grad();
   }
 
   Tally validate() {
     const InferenceMode inference;
-    nn::Compiled compiled(setup_.model);
-    compiled.eval();
+    nn::Compiled compiled(average_.ema);
     Tally tally;
     for (const TensorTree& batch : validation_) {
       stop_if_interrupted();
@@ -214,10 +228,12 @@ class Trainer {
     const std::vector row{trained.mean_loss(), trained.top1(), validated.mean_loss(), validated.top1(),
                           optimizer_.lr(0)};
     history_ = cat({history_, tensor(row).unsqueeze(0)});
-    if (validated.top1() >= amax(history_.select(1, kTop1Column)).item<double>()) {
+    stopper_(history_.size(0), validated.top1());
+    if (validated.top1() == stopper_.best_fitness) {  // of equals, the later has trained for longer
       Checkpoint best;
-      best.put("model", model_);
-      best.put("epoch", history_.size(0));
+      best.put("ema", average_);
+      best.strip();
+      best.put("best_epoch", history_.size(0));
       best.put("top1", validated.top1());
       best.save(folder_.best());
     }
@@ -236,6 +252,8 @@ class Trainer {
   optim::AdamW optimizer_;
   optim::LRScheduler schedule_;
   GradScaler scaler_;
+  ModelEMA average_;
+  EarlyStopping stopper_;
   Tally tally_;
   Tensor history_ = empty({0, std::ssize(kColumns)}, DType::f64);
   Clock::time_point last_save_;

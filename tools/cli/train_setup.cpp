@@ -1,6 +1,7 @@
 #include "train_setup.h"
 
 #include <wick/classify.h>
+#include <wick/early_stopping.h>
 #include <wick/internal/check.h>
 #include <wick/internal/json.h>
 #include <wick/nn/models/convnet.h>
@@ -10,7 +11,8 @@
 
 namespace wick::cli {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainSettings, model, data, seed, epochs, batch, lr, head_boost, flip, dtype)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainSettings, model, data, seed, epochs, batch, patience, lr, head_boost, flip,
+                                   dtype)
 
 namespace {
 
@@ -78,16 +80,16 @@ TrainSetup set_up_new_run(const Options& options) {
   const TrainData& data = setup.data;
   settings.data = data_folder(given.data.value_or(kFashionMnist));
 
-  init_seeds(settings.seed);
+  init_seeds(settings.seed, /*deterministic=*/true);
   bool is_trained = false;
   if (settings.model == kDefaultModel && options.weights.empty()) {
     setup.model = std::make_shared<nn::ConvNet>(nn::ConvNetConfig{.in_channels = data.native ? 1 : 3});
   } else {
-    const LoadedModel loaded = find_model(settings.model, options.weights);
+    const LoadedModel loaded = find_model(settings.model, {.weights = options.weights, .partial = true});
     setup.model = loaded.module;
     is_trained = !loaded.has_seeded_weights;
   }
-  nn::Module& model = *setup.model;
+  nn::Module& model = setup.model->requires_grad_();  // a stripped one is frozen
   const auto* const names = model.attribute<std::vector<std::string>>(kNamesAttribute);
   if (names == nullptr || *names != data.classes) {
     reset_classifier(model, data.classes);
@@ -100,6 +102,7 @@ TrainSetup set_up_new_run(const Options& options) {
 
   settings.epochs = given.epochs.value_or(data.native ? 3 : 10);
   settings.batch = given.batch.value_or(data.native ? 128 : 32);
+  settings.patience = given.patience.value_or(EarlyStopping().patience);
   settings.lr = given.lr.value_or(is_trained ? 3e-4 : 3e-3);
   settings.flip = given.flip.value_or(data.can_flip);
   settings.dtype = to_string(options.dtype.value_or(DType::f32));
@@ -108,6 +111,8 @@ TrainSetup set_up_new_run(const Options& options) {
 
 TrainSetup set_up_resumed_run(const Options& options, const Checkpoint& checkpoint) {
   const TrainOptions& given = options.train;
+  check(checkpoint.contains("optimizer"),
+        "cannot resume: the checkpoint has been stripped; fine-tune it in a new run instead");
   TrainSetup setup{.model = checkpoint.model()};
   TrainSettings& settings = setup.settings;
   try {
@@ -125,6 +130,8 @@ TrainSetup set_up_resumed_run(const Options& options, const Checkpoint& checkpoi
   check_agrees("--dtype", options.dtype, parse_dtype(settings.dtype));
   check_agrees("--shape", requested_side(options), setup.model->input_specs.at(0).shape.back());
   settings.epochs = given.epochs.value_or(settings.epochs);
+  settings.patience = given.patience.value_or(settings.patience);
+  init_seeds(settings.seed, /*deterministic=*/true);
   if (given.data) settings.data = data_folder(*given.data);
 
   setup.data = open_train_data(settings.data, settings.seed);

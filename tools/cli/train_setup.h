@@ -14,6 +14,7 @@ struct TrainSettings {
   std::uint64_t seed = 0;
   std::int64_t epochs = 0;
   std::int64_t batch = 0;
+  std::int64_t patience = 0;
   double lr = 0;
 
   /// How many times faster a new head on trained layers learns.
@@ -35,7 +36,7 @@ struct TrainSetup {
 /// Fills in what the options leave open from the data and the model.
 TrainSetup set_up_new_run(const Options& options);
 
-/// Options that contradict the saved run are an error; only the number of epochs and the data's place may change.
+/// Options that contradict the saved run are an error; only the epochs, the patience and the data's place may change.
 TrainSetup set_up_resumed_run(const Options& options, const Checkpoint& checkpoint);
 
 }  // namespace wick::cli

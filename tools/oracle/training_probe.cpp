@@ -72,7 +72,8 @@ NamedTensors differentiate_layer(const SafetensorsFile& file) {
   std::vector<Tensor> inputs;
   while (file.tensors.contains(std::to_string(inputs.size())))
     inputs.push_back(file.tensors.at(std::to_string(inputs.size())).requires_grad_());
-  const wick::Autocast mixed(wick::Device::cpu(), wick::DType::bf16, file.metadata.at("dtype") == "bf16");
+  // Enforced, so that the instruction sets without a bf16 product are compared too.
+  const wick::Autocast mixed(wick::AutocastState{.enabled = file.metadata.at("dtype") == "bf16" ? 1U : 0U});
   const Tensor output = run_layer(file, inputs);
   output.backward(file.tensors.at("grad"));
   NamedTensors results{{"output", output.detach()}};

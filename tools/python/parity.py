@@ -1,4 +1,4 @@
-"""Compares Wick's models and training with PyTorch in f64, and its classification of photos with the publishers'."""
+"""Compares Wick's models, training and utilities with their Python originals."""
 
 import copy
 import os
@@ -13,6 +13,7 @@ import torch
 import transformers
 from common import Result, argument_parser, calibrated, call_wick, seeded_torchvision
 from parity_training import TrainingComparison
+from parity_utilities import UtilityComparison
 from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 from torch.utils.flop_counter import FlopCounterMode
@@ -124,7 +125,7 @@ class Comparison:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=["inference", "training"])
+    parser.add_argument("--only", choices=["inference", "training", "utilities"])
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     outcomes = []
@@ -133,8 +134,9 @@ def main() -> None:
         parts = {
             "inference": [comparison.hub_models(), comparison.seeded_models()],
             "training": [TrainingComparison(arguments.wick, Path(folder)).all()],
+            "utilities": [UtilityComparison(arguments.wick, Path(folder)).all()],
         }
-        for results in parts.get(arguments.only, parts["inference"] + parts["training"]):
+        for results in parts.get(arguments.only, [part for group in parts.values() for part in group]):
             for title, difference, limit in results:
                 outcomes.append(difference <= limit)
                 print(

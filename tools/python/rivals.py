@@ -19,6 +19,7 @@ import openvino
 import torch
 from common import argument_parser, call_wick, seeded_torchvision
 from rivals_training import race_small_op, race_steps
+from rivals_utilities import race_utilities
 from safetensors.torch import save_file
 
 WARM_UP_RUNS = 5
@@ -129,9 +130,9 @@ def race_inference(arguments: argparse.Namespace, folder: Path) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=["inference", "training", "small-op"])
+    parser.add_argument("--only", choices=["inference", "training", "small-op", "utilities"])
     parser.add_argument("--models", nargs="+", default=["resnet18", "resnet50"], help="training takes the first")
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="training takes the last")
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="training and utilities take the last")
     parser.add_argument("--shape", default="1,3,224,224")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--runs", type=int, default=30, help="timed passes per round")
@@ -147,6 +148,8 @@ def main() -> None:
             race_steps(arguments.wick, arguments.models[0], arguments.threads[-1], arguments.rounds)
         if arguments.only in (None, "small-op"):
             race_small_op(arguments.wick, Path(folder), arguments.rounds)
+        if arguments.only in (None, "utilities"):
+            race_utilities(arguments.wick, Path(folder), arguments.threads[-1])
 
 
 if __name__ == "__main__":

@@ -104,19 +104,67 @@ T read(const ConfigObject& description, const char* key) {
   return value;
 }
 
+using Modules = std::map<std::string, nn::Module*>;
+
+Modules modules_of(const nn::Module& model) {
+  const auto list = const_cast<nn::Module&>(model).named_modules();
+  return {list.begin(), list.end()};
+}
+
+/// By path, what `fuse` and `initialize_weights` have done to the modules of `model`.
+json describe_changes(const nn::Module& original, const nn::Module& model) {
+  json changes = json::object();
+  const Modules before = modules_of(original);
+  for (const auto& [path, module] : modules_of(model)) {
+    const auto* const layer = dynamic_cast<const nn::WeightedLayer*>(module);
+    const auto* const old = before.contains(path) ? dynamic_cast<const nn::WeightedLayer*>(before.at(path)) : nullptr;
+    if (layer == nullptr || old == nullptr) continue;
+    const auto* const norm = dynamic_cast<const nn::BatchNorm*>(layer);
+    if (norm == nullptr) {
+      if (layer->bias.defined() && !old->bias.defined()) changes[path]["bias"] = true;
+    } else if (norm->is_folded()) {
+      changes[path]["folded"] = true;
+    } else if (norm->extra_repr() != old->extra_repr()) {
+      changes[path]["eps"] = norm->options.eps;
+      if (norm->options.momentum) changes[path]["momentum"] = *norm->options.momentum;
+    }
+  }
+  return changes;
+}
+
+void apply_changes(nn::Module& model, const ConfigObject& changes) {
+  const Modules modules = modules_of(model);
+  for (const auto& [path, value] : changes.fields().items()) {
+    const ConfigObject change = changes.object(path);
+    auto* const layer = modules.contains(path) ? dynamic_cast<nn::WeightedLayer*>(modules.at(path)) : nullptr;
+    if (layer == nullptr) fail("the architecture changes '{:.200}', which is none of its layers", path);
+    auto* const norm = dynamic_cast<nn::BatchNorm*>(layer);
+    if (norm == nullptr) {
+      if (change.get("bias", false)) layer->bias = nn::make_parameter(empty({layer->weight.size(0)}));
+    } else if (change.get("folded", false)) {
+      norm->mark_folded();
+    } else {
+      norm->options.eps = change.get("eps", norm->options.eps);
+      norm->options.momentum = change.has("momentum") ? std::optional(change.get("momentum", 0.0)) : std::nullopt;
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> describe_architecture(const nn::Module& model) {
-  const nn::Module* inner = &model;
-  while (const auto* wrapper = dynamic_cast<const nn::Wrapper*>(inner)) inner = wrapper->module().get();
+  const nn::Module* const inner = &unwrap_model(model);
   json description;
   if (const auto* resnet = dynamic_cast<const nn::ResNet*>(inner)) {
     description = {{"family", "resnet"}, {"config", written(resnet->config())}};
   } else if (const auto* convnet = dynamic_cast<const nn::ConvNet*>(inner)) {
     description = {{"family", "convnet"}, {"config", written(convnet->config())}};
   }
+  if (description.is_null()) return std::nullopt;
+  if (json changes = describe_changes(*build_architecture(description), *inner); !changes.empty())
+    description["changes"] = std::move(changes);
   // Printing shows each layer's settings, so it also shows a stride or an activation that was changed afterwards.
-  if (description.is_null() || to_string(*build_architecture(description)) != to_string(*inner)) return std::nullopt;
+  if (to_string(*build_architecture(description)) != to_string(*inner)) return std::nullopt;
 
   if (const auto* names = model.attribute<std::vector<std::string>>(kNamesAttribute)) description["names"] = *names;
   if (const auto* steps = model.attribute<ImagePreprocessing>(kPreprocessingAttribute))
@@ -135,6 +183,7 @@ std::shared_ptr<nn::Module> build_architecture(const json& description) {
   if (family == "resnet") model = std::make_shared<nn::ResNet>(read<nn::ResNetConfig>(fields, "config"));
   if (family == "convnet") model = std::make_shared<nn::ConvNet>(read<nn::ConvNetConfig>(fields, "config"));
   check(model != nullptr, "the architecture is '{:.60}', which this Wick does not know", family);
+  apply_changes(*model, fields.object("changes"));
 
   if (fields.has("names")) model->attributes[kNamesAttribute] = fields.list<std::string>("names", {});
   if (fields.has("preprocessing"))

@@ -9,7 +9,7 @@
 namespace wick {
 
 /// JSON from which `build_architecture` makes the same model, with its class names and preprocessing; empty unless the
-/// model is a built-in architecture whose layers have not been replaced by others.
+/// model is a built-in architecture whose layers have not been replaced by others. It may be fused.
 std::optional<std::string> describe_architecture(const nn::Module& model);
 
 /// The model on `meta`, for a state dict to fill.

@@ -6,13 +6,17 @@
 #include <set>
 
 #include "architecture.h"
+#include "narrowing.h"
 
 namespace wick {
 namespace {
 
 /// Its slash keeps it apart from all names.
 constexpr const char* kVersionKey = "/wick_checkpoint";
+constexpr const char* kPrefixKey = "/prefix";
 
+std::string updates_key(const std::string& name) { return name + "/updates"; }
+std::string frozen_key(const std::string& name) { return name + "/frozen"; }
 std::string kind_key(const std::string& name) { return name + "/kind"; }
 std::string architecture_key(const std::string& name) { return name + "/architecture"; }
 
@@ -20,6 +24,12 @@ std::string architecture_key(const std::string& name) { return name + "/architec
 template <class Map>
 auto under(Map& map, const std::string& name) {
   return std::pair(map.lower_bound(name + "/"), map.lower_bound(name + "0"));
+}
+
+/// -1 unless the text is a whole number.
+std::int64_t parse_count(const std::string& text) {
+  std::int64_t count = -1;
+  return std::from_chars(text.data(), text.data() + text.size(), count).ptr == text.data() + text.size() ? count : -1;
 }
 
 Tensor snapshot(const std::string& name, const Tensor& tensor) {
@@ -36,24 +46,34 @@ Checkpoint Checkpoint::load(const std::filesystem::path& path) {
   SafetensorsFile file = load_safetensors(path);
   check(is_checkpoint(file), "{}: holds plain tensors, and is not a Wick checkpoint", path.string());
   const std::string text = file.metadata.extract(kVersionKey).mapped();
-  int version = 0;
-  const bool is_number =
-      std::from_chars(text.data(), text.data() + text.size(), version).ptr == text.data() + text.size();
-  check(is_number && version >= 1 && version <= kFormatVersion,
+  const std::int64_t version = parse_count(text);
+  check(version >= 1 && version <= kFormatVersion,
         "{}: the checkpoint's format is '{:.20}', but this Wick reads 1 to {}; use a newer one", path.string(), text,
         kFormatVersion);
   Checkpoint checkpoint;
   checkpoint.source_ = path.string();
-  checkpoint.tensors_.insert(file.tensors.begin(), file.tensors.end());
+  const auto prefix = file.metadata.extract(kPrefixKey);
+  check(!prefix || prefix.mapped() == "model/", "{}: the checkpoint's prefix is damaged", path.string());
+  for (const auto& [key, tensor] : file.tensors) checkpoint.tensors_[prefix ? prefix.mapped() + key : key] = tensor;
   checkpoint.texts_ = std::move(file.metadata);
   return checkpoint;
 }
 
-void Checkpoint::save(const std::filesystem::path& path) const {
+void Checkpoint::save(const std::filesystem::path& path) const { write(path, ""); }
+
+void save_model(const nn::Module& model, const std::filesystem::path& path, DType dtype) {
+  check(is_floating_point(dtype), "save_model: the dtype must be a floating one, not {}", dtype);
+  Checkpoint checkpoint;
+  checkpoint.put("model", *model.clone([&](const Tensor& tensor) { return narrowed(tensor, dtype); }));
+  checkpoint.write(path, "model/");
+}
+
+void Checkpoint::write(const std::filesystem::path& path, const std::string& prefix) const {
   NamedTensors tensors;
-  for (const auto& [key, tensor] : tensors_) tensors.set(key, tensor);
+  for (const auto& [key, tensor] : tensors_) tensors.set(key.substr(prefix.size()), tensor);
   std::map<std::string, std::string> metadata = texts_;
   metadata[kVersionKey] = std::to_string(kFormatVersion);
+  if (!prefix.empty()) metadata[kPrefixKey] = prefix;
   save_safetensors(path, tensors, metadata);
 }
 
@@ -97,6 +117,40 @@ void Checkpoint::put(const std::string& name, const nn::Module& model) {
   put(name, model.state_dict());
   if (std::optional<std::string> architecture = describe_architecture(model))
     texts_[architecture_key(name)] = std::move(*architecture);
+}
+
+void Checkpoint::put(const std::string& name, const ModelEMA& average) {
+  put(name, *average.ema);
+  texts_[updates_key(name)] = std::to_string(average.updates);
+}
+
+void Checkpoint::restore(const std::string& name, ModelEMA& average) const {
+  const std::int64_t updates = texts_.contains(updates_key(name)) ? parse_count(texts_.at(updates_key(name))) : -1;
+  check_has(updates >= 0 && updates < std::int64_t{1} << 62, "moving average", name);
+  restore(name, *average.ema);
+  average.updates = updates;
+}
+
+void Checkpoint::merge(const Checkpoint& other) {
+  if (&other == this) return;
+  for (const std::string& name : other.names()) erase(name);
+  tensors_.insert(other.tensors_.begin(), other.tensors_.end());
+  texts_.insert(other.texts_.begin(), other.texts_.end());
+}
+
+void Checkpoint::strip() {
+  const std::string kept = texts_.contains(kind_key("ema")) ? "ema" : "model";
+  const NamedTensors weights = state(kept);
+  for (const auto& [key, tensor] : contains("model") ? state("model") : NamedTensors{})
+    check(weights.contains(key), "{}: 'ema' is no average of 'model', since it lacks '{:.200}'", source_, key);
+
+  Checkpoint stripped;
+  for (const auto& [key, tensor] : weights) stripped.tensors_["model/" + key] = narrowed(tensor, DType::f16);
+  stripped.texts_ = {{kind_key("model"), "state"}, {frozen_key("model"), "true"}};
+  if (has_architecture(kept)) stripped.texts_[architecture_key("model")] = texts_.at(architecture_key(kept));
+  stripped.put("epoch", -1);
+  for (const char* name : {"ema", "optimizer", "scaler", "updates", "best_fitness"}) erase(name);
+  merge(stripped);
 }
 
 bool Checkpoint::contains(const std::string& name) const {
@@ -148,6 +202,7 @@ std::shared_ptr<nn::Module> Checkpoint::model(const std::string& name) const {
   const nlohmann::json description = parse_json(texts_.at(architecture_key(name)), source_);
   std::shared_ptr<nn::Module> model = naming_file(source_, [&] { return build_architecture(description); });
   restore(name, *model);
+  if (texts_.contains(frozen_key(name))) model->requires_grad_(false);
   model->eval();
   return model;
 }

@@ -1,11 +1,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 #include <wick/backend.h>
+#include <wick/devices.h>
 #include <wick/environment.h>
 #include <wick/internal/check.h>
 #include <wick/parallel.h>
+#include <zlib.h>
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 namespace wick {
 namespace {
@@ -26,13 +29,31 @@ std::string system_value(const char* path, std::string_view key, char separator)
 std::string_view version() { return WICK_VERSION; }
 std::string get_cpu_info() { return system_value("/proc/cpuinfo", "model name", ':'); }
 
-std::vector<std::pair<std::string, std::string>> collect_env() {
+std::string get_gpu_info(int index) {
+  const DeviceStatus status = backend_of(Device::cuda(index)).status(index);
+  return fmt::format("{}, {}MiB", status.name, status.total_bytes >> 20U);
+}
+
+std::string Environment::text() const {
+  std::string lines;
+  for (const auto& [key, value] : facts) lines += fmt::format("{:19} {}\n", key, value);
+  return lines;
+}
+
+std::string Environment::json() const {
+  nlohmann::ordered_json object = nlohmann::ordered_json::object();
+  for (const auto& [key, value] : facts) object[key] = value;
+  return object.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+Environment collect_env() {
   utsname system{};
   uname(&system);
   const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   std::vector<std::pair<std::string, std::string>> facts{
       {"wick", WICK_VERSION},
       {"build", WICK_BUILD},
+      {"libraries", fmt::format("{}, zlib {}", WICK_LIBRARIES, zlibVersion())},
       {"os", system_value("/etc/os-release", "PRETTY_NAME", '=')},
       {"kernel", fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
       {"cpu", get_cpu_info()},
@@ -48,7 +69,9 @@ std::vector<std::pair<std::string, std::string>> collect_env() {
     for (const auto& [key, value] : backend.describe()) facts.emplace_back(backend.name() + "." + key, value);
   }
   facts.emplace_back("devices", devices);
-  return facts;
+  for (int index = 0; index < cuda::device_count(); ++index)
+    facts.emplace_back(fmt::format("cuda:{}", index), get_gpu_info(index));
+  return {std::move(facts)};
 }
 
 }  // namespace wick

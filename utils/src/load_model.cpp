@@ -2,6 +2,8 @@
 #include <wick/checkpoint.h>
 #include <wick/classify.h>
 #include <wick/load_model.h>
+#include <wick/log.h>
+#include <wick/model_tools.h>
 #include <wick/nn/models/convnet.h>
 #include <wick/nn/models/resnet.h>
 #include <wick/preprocess.h>
@@ -54,6 +56,25 @@ NamedTensors read_weights(const fs::path& file) {
   return naming_file(file, [&] { return without_wrapper_prefixes(state); });
 }
 
+bool is_partial(const LoadOptions& options) { return options.partial && !options.weights.empty(); }
+
+void fill(nn::Module& model, const NamedTensors& state, const fs::path& file, const LoadOptions& options) {
+  std::vector<DroppedKey> dropped;
+  const NamedTensors common =
+      is_partial(options) ? intersect_dicts(state, model.state_dict(), {}, &dropped) : NamedTensors{};
+  // With nothing in common, the strict error says what the file holds.
+  const nn::LoadReport report =
+      naming_file(file, [&] { return model.load_state_dict(common.empty() ? state : common, common.empty()); });
+  if (report.missing.empty() && dropped.empty()) return;
+  std::string text = fmt::format("{}: {} of the model's {} tensors come from this file", file.string(), common.size(),
+                                 model.state_dict().size());
+  if (!report.missing.empty()) text += fmt::format("; the others, such as '{}', do not", report.missing[0]);
+  if (!dropped.empty())
+    text += fmt::format("; {} of the file's are left out, such as '{:.200}' ({})", dropped.size(), dropped[0].key,
+                        dropped[0].reason);
+  log_message(LogLevel::warning, text);
+}
+
 fs::path weights_in(const fs::path& folder) {
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
     if (is_present(folder / name)) return folder / name;
@@ -66,15 +87,14 @@ fs::path weights_in(const fs::path& folder) {
 
 std::shared_ptr<nn::Module> load_folder(const fs::path& folder, const LoadOptions& options) {
   check(is_present(folder / "config.json"), "{}: not a model's folder: it has no config.json", folder.string());
-  const DefaultDevice without_weights(Device::meta());
+  const DefaultDevice device(is_partial(options) ? Device::cpu() : Device::meta());
   auto model = model_from_config(folder / "config.json");
   const fs::path processor = folder / "preprocessor_config.json";
   if (!model->attributes.contains(kPreprocessingAttribute) && is_present(processor))
     apply_preprocessor_config(*model, processor);
 
   const fs::path file = options.weights.empty() ? weights_in(folder) : options.weights;
-  const NamedTensors state = read_weights(file);
-  naming_file(file, [&] { return model->load_state_dict(state); });
+  fill(*model, read_weights(file), file, options);
   return model;
 }
 
@@ -98,15 +118,16 @@ std::shared_ptr<nn::Module> build_for(const std::string& name, const NamedTensor
   return model;
 }
 
-std::shared_ptr<nn::Module> load_builtin(const std::string& name, const fs::path& weights) {
+std::shared_ptr<nn::Module> load_builtin(const std::string& name, const LoadOptions& options) {
+  const fs::path& weights = options.weights;
   const NamedTensors state = weights.empty() ? NamedTensors{} : read_weights(weights);
-  const DefaultDevice device(weights.empty() ? Device::cpu() : Device::meta());
+  const DefaultDevice device(weights.empty() || is_partial(options) ? Device::cpu() : Device::meta());
   auto model = build_for(name, state);
-  if (!weights.empty()) naming_file(weights, [&] { return model->load_state_dict(state); });
+  if (!weights.empty()) fill(*model, state, weights, options);
   return model;
 }
 
-std::shared_ptr<nn::Module> load_file(const fs::path& source, const fs::path& weights) {
+std::shared_ptr<nn::Module> load_file(const fs::path& source, const LoadOptions& options) {
   check(is_present(source), "{}: there is no such file or folder, nor a built-in model of that name ({})",
         source.string(), fmt::format("{}", fmt::join(builtin_models(), ", ")));
   check(source.filename() != "config.json", "{}: name the model's folder, not a file in it", source.string());
@@ -116,9 +137,7 @@ std::shared_ptr<nn::Module> load_file(const fs::path& source, const fs::path& we
         source.string());
   const Checkpoint checkpoint = Checkpoint::load(source);
   auto model = checkpoint.model(best_model_in(checkpoint));
-  if (weights.empty()) return model;
-  const NamedTensors state = read_weights(weights);
-  naming_file(weights, [&] { return model->load_state_dict(state); });
+  if (!options.weights.empty()) fill(*model, read_weights(options.weights), options.weights, options);
   return model;
 }
 
@@ -141,8 +160,8 @@ std::shared_ptr<nn::Module> load_model(const fs::path& source, const LoadOptions
   // A folder of results that happens to be called "resnet18" does not hide the built-in model.
   const bool is_folder = fs::is_directory(source, ignored) && (!is_builtin || is_present(source / "config.json"));
   auto model = is_folder    ? load_folder(source, options)
-               : is_builtin ? load_builtin(source, options.weights)
-                            : load_file(source, options.weights);
+               : is_builtin ? load_builtin(source, options)
+                            : load_file(source, options);
   adopt_attributes(*model, options.weights);
   model->eval();
   return model;

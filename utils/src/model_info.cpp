@@ -1,32 +1,19 @@
+#include <wick/benchmark.h>
 #include <wick/flop_counter.h>
-#include <wick/grad_mode.h>
+#include <wick/internal/check.h>
+#include <wick/internal/table.h>
 #include <wick/model_info.h>
-#include <wick/storage.h>
+#include <wick/nn/compiled.h>
+#include <wick/ops.h>
+#include <wick/profiler.h>
 
-#include <algorithm>
+#include <cmath>
+#include <ostream>
 
-#include "model_options.h"
+#include "dry_run.h"
 
 namespace wick {
 namespace {
-
-/// Lets a model run on placeholders without a lasting effect, such as on its running statistics or the random stream.
-class DryRun final : public Mode {
- protected:
-  OpOutputs handle(const OpCall& call) override {
-    const Tensor* destination = call.destinations.data();
-    const auto lacks_data = [](const Tensor& input) { return input.defined() && !input.has_data(); };
-    if (call.in_place() && (destination->storage()->id() < first_own_id_ || call.op.random ||
-                            std::any_of(call.inputs.begin(), call.inputs.end(), lacks_data))) {
-      infer_outputs(call);
-      return OpOutputs(call.destinations);
-    }
-    return call.op.decompose != nullptr ? decompose(call) : dispatch(call);
-  }
-
- private:
-  std::uint64_t first_own_id_ = Storage(Storage::Placeholder{}, 0, Device::meta()).id();
-};
 
 std::int64_t count_elements(const nn::Module& model, bool only_trainable) {
   std::int64_t count = 0;
@@ -35,35 +22,90 @@ std::int64_t count_elements(const nn::Module& model, bool only_trainable) {
   return count;
 }
 
+std::vector<ParameterInfo> describe_parameters(nn::Module& model) {
+  const NoGrad no_grad;
+  std::map<std::string, const nn::Module*> modules;
+  for (const auto& [path, module] : model.named_modules()) modules[path] = module;
+  std::vector<ParameterInfo> rows;
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    std::string owner = name;
+    do {
+      const std::size_t dot = owner.rfind('.');
+      owner.resize(dot == std::string::npos ? 0 : dot);
+    } while (!modules.contains(owner));
+    const Tensor values = parameter.to(promote_types(parameter.dtype(), DType::f32));
+    const bool is_known = values.has_data() && values.numel() > 0;
+    rows.push_back({name, modules[owner]->type_name(), parameter.requires_grad(), parameter.numel(), parameter.shape(),
+                    is_known ? mean(values).item<double>() : std::nan(""),
+                    is_known ? std(values).item<double>() : std::nan(""), parameter.dtype()});
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::int64_t get_num_params(const nn::Module& model) { return count_elements(model, false); }
 std::int64_t get_num_gradients(const nn::Module& model) { return count_elements(model, true); }
 
-std::int64_t get_num_layers(nn::Module& model) {
-  const auto modules = model.named_modules();
-  return std::count_if(modules.begin(), modules.end(),
-                       [](const auto& entry) { return entry.second->named_children().empty(); });
-}
-
-double get_flops(nn::Module& model, const TensorTree& example_inputs) {
-  std::vector<Tensor> inputs = example_inputs.leaves();
-  for (Tensor& input : inputs) {
-    if (input.defined()) input = Tensor::placeholder(input.spec());
-  }
-  const NoGrad no_grad;
+double get_flops(const nn::Module& model, const ExampleInputs& inputs) {
+  const std::shared_ptr<nn::Module> stand_in = stand_in_for(model);
+  const TensorTree placeholders = inputs.placeholders(model);
   DryRun dry_run;
   FlopCounterMode counter;
-  model(example_inputs.with_leaves(inputs));
-  return counter.total_flops() / 1e9;
+  try {
+    stand_in->eval()(placeholders);
+  } catch (const MissingData&) {
+    fail("get_flops: {} or one of its hooks reads values, which shapes do not tell; use get_flops_with_torch_profiler",
+         model.type_name());
+  }
+  return counter.get_total_flops() / 1e9;
 }
 
-double get_flops(nn::Module& model, const Shape& input_shape) {
-  const TensorOptions options = input_options(model);
-  const DType dtype = model.input_specs.empty() || is_floating_point(model.input_specs[0].dtype)
-                          ? options.dtype.value_or(DType::f32)
-                          : model.input_specs[0].dtype;
-  return get_flops(model, Tensor::placeholder(TensorSpec::contiguous(input_shape, dtype, options.device)));
+double get_flops_with_torch_profiler(const nn::Module& model, const ExampleInputs& inputs) {
+  const std::shared_ptr<nn::Module> stand_in = stand_in_for(model);
+  const TensorTree tensors = inputs.tensors(model);
+  DryRun dry_run;
+  Profiler profiler;
+  stand_in->eval()(tensors);
+  return profiler.key_averages().total().flops / 1e9;
+}
+
+ModelInfo model_info(const nn::Module& model, const InfoOptions& options) {
+  auto& walked = const_cast<nn::Module&>(model);
+  ModelInfo info{.name = unwrap_model(model).type_name(),
+                 .parameters = get_num_params(model),
+                 .gradients = get_num_gradients(model),
+                 .gflops = get_flops(model, options.inputs)};
+  for (const auto& [path, module] : walked.named_modules()) info.layers += module->named_children().empty() ? 1 : 0;
+  if (options.detailed) info.details = describe_parameters(walked);
+  return info;
+}
+
+std::string to_string(const ModelInfo& info) {
+  TextTable table({"<name", "<type", "<gradient", ">parameters", "<shape", ">mean", ">deviation", "<dtype"});
+  for (const ParameterInfo& row : info.details) {
+    table.add({row.name, row.type, fmt::format("{}", row.gradient), with_commas(row.count), to_string(row.shape),
+               fmt::format("{:.3g}", row.mean), fmt::format("{:.3g}", row.deviation),
+               std::string(to_string(row.dtype))});
+  }
+  return fmt::format("{}{}: {} layers, {} parameters, {} gradients, {:.4g} GFLOPs",
+                     info.details.empty() ? "" : table.to_string(), info.name, info.layers,
+                     with_commas(info.parameters), with_commas(info.gradients), info.gflops);
+}
+
+std::ostream& operator<<(std::ostream& stream, const ModelInfo& info) { return stream << to_string(info); }
+
+std::map<std::string, double> model_info_for_loggers(const nn::Module& model, const ExampleInputs& inputs,
+                                                     std::optional<double> speed_ms) {
+  if (!speed_ms) {
+    nn::Compiled compiled(unwrap_model(model).clone());
+    ThroughputBenchmark benchmark(compiled.eval());
+    benchmark.add_input(inputs.tensors(model));
+    speed_ms = benchmark.benchmark({.num_warmup_iters = 2, .num_iters = 10}).latency_avg_ms;
+  }
+  return {{"model/parameters", static_cast<double>(get_num_params(model))},
+          {"model/GFLOPs", get_flops(model, inputs)},
+          {"model/speed(ms)", *speed_ms}};
 }
 
 }  // namespace wick

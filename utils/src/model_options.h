@@ -5,11 +5,13 @@
 
 namespace wick {
 
-/// The dtype and device in which a model takes its input: those of its first parameter, or else f32 on the CPU.
+/// The dtype and device in which a model takes its input: those of its first floating parameter, or else f32 on the
+/// CPU.
 inline TensorOptions input_options(const nn::Module& model) {
-  const std::vector<Tensor> parameters = model.parameters();
-  if (parameters.empty()) return {DType::f32, Device::cpu()};
-  return {parameters[0].dtype(), parameters[0].device()};
+  for (const Tensor& parameter : model.parameters()) {
+    if (is_floating_point(parameter.dtype())) return {parameter.dtype(), parameter.device()};
+  }
+  return {DType::f32, Device::cpu()};
 }
 
 }  // namespace wick

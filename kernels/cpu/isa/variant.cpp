@@ -1,6 +1,7 @@
 // Compiled once for each instruction set.
 #include <Random123/philox.h>
 
+#include "blend.h"
 #include "channelwise.h"
 #include "copy.h"
 #include "rows.h"
@@ -34,6 +35,8 @@ extern constinit const Variant kVariant{
     .f32_or_bf16 = {{copy_floats<float, float>, copy_floats<float, BFloat16>},
                     {copy_floats<BFloat16, float>, copy_floats<BFloat16, BFloat16>}},
     .philox = philox,
+    .has_new_nonfinite = has_new_nonfinite,
+    .blend = blend,
 };
 
 }  // namespace wick::cpu::WICK_ISA

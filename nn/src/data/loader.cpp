@@ -3,13 +3,13 @@
 #include <wick/grad_mode.h>
 #include <wick/internal/arithmetic.h>
 #include <wick/internal/check.h>
+#include <wick/internal/scalar_state.h>
 #include <wick/log.h>
 #include <wick/ops/random.h>
 #include <wick/parallel.h>
 
 #include <set>
 
-#include "../scalar_state.h"
 #include "prefetcher.h"
 
 namespace wick::data {

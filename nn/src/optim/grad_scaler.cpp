@@ -1,13 +1,12 @@
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
+#include <wick/internal/scalar_state.h>
 #include <wick/ops.h>
 #include <wick/optim/grad_scaler.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
-
-#include "../scalar_state.h"
 
 namespace wick {
 namespace {

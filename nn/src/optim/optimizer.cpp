@@ -1,9 +1,9 @@
 #include <wick/grad_mode.h>
 #include <wick/internal/precision.h>
+#include <wick/internal/scalar_state.h>
 
 #include <unordered_set>
 
-#include "../scalar_state.h"
 #include "rules.h"
 
 namespace wick::optim {

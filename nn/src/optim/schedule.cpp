@@ -1,11 +1,10 @@
 #include <wick/internal/check.h>
+#include <wick/internal/scalar_state.h>
 #include <wick/optim/schedule.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-
-#include "../scalar_state.h"
 
 namespace wick::optim {
 namespace {
@@ -94,3 +93,14 @@ CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, std::int64_t t_max, d
           warmup) {}
 
 }  // namespace wick::optim
+
+namespace wick {
+
+std::function<double(double)> one_cycle(double y1, double y2, double steps) {
+  check(steps >= 0, "one_cycle: steps is {}, but must be at least 0", steps);
+  return [=](double step) {
+    return step >= steps ? y2 : y1 + (y2 - y1) * (1 - std::cos(std::max(step, 0.0) * std::numbers::pi / steps)) / 2;
+  };
+}
+
+}  // namespace wick

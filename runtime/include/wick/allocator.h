@@ -55,7 +55,9 @@ class WICK_API CachingAllocator {
   /// Also forgets the most that was in use.
   void empty_cache();
   MemoryStats stats() const;
-  void reset_peak();
+
+  /// Starts the peak anew from what is in use, or from `at_least` if that is more. Returns the peak until now.
+  std::size_t reset_peak(std::size_t at_least = 0);
 
  private:
   struct State;

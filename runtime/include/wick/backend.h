@@ -11,6 +11,14 @@
 
 namespace wick {
 
+/// A device's name and load, as far as its back end knows them.
+struct DeviceStatus {
+  std::string name;
+  std::size_t total_bytes = 0;
+  std::size_t free_bytes = 0;
+  double utilization = 0;  ///< from 0 to 1, by all processes
+};
+
 /// A kind of device: an allocator for each device and a table of kernels. Its "copy" kernel also carries data to and
 /// from the CPU.
 class WICK_API Backend {
@@ -28,12 +36,21 @@ class WICK_API Backend {
 
   /// Null if there is no kernel for `op`.
   const KernelEntry* find_kernel(const Op& op) const;
+  const KernelEntry* find_kernel(std::string_view op_name) const { return find_kernel(Op{.name = op_name}); }
+
+  /// Null if work on many tensors goes op by op.
+  virtual const ListKernels* list_kernels() const { return nullptr; }
+
+  /// Whether products gain by bf16.
+  virtual bool has_fast_bf16() const { return true; }
 
   /// The names of the ops that have kernels.
   std::vector<std::string> kernel_names() const;
 
   /// Waits for the device's queued work.
   virtual void synchronize(int /*index*/) const {}
+
+  virtual DeviceStatus status(int /*index*/) const { return {name_}; }
 
   /// Labelled facts for a bug report.
   virtual std::vector<std::pair<std::string, std::string>> describe() const { return {}; }
@@ -52,6 +69,9 @@ WICK_API Backend& backend_of(Device device);
 
 /// Every device that can compute, the CPU first.
 WICK_API std::vector<Device> available_devices();
+
+/// "cpu, cuda:0, meta", for a message.
+WICK_API std::string list_devices();
 
 /// Defined by the built-in back ends and called by the registry on first use; a static archive would drop
 /// self-registering objects.

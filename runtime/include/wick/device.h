@@ -18,6 +18,9 @@ class WICK_API Device {
 
   static constexpr Device cpu() { return {}; }
 
+  /// An error that lists the devices if there is no such GPU.
+  static Device cuda(int index = 0) { return Device("cuda:" + std::to_string(index)); }
+
   /// The device of tensors that have shapes but no data.
   static constexpr Device meta() { return {kMeta, 0}; }
 

@@ -3,9 +3,13 @@
 #include <wick/op.h>
 
 #include <any>
+#include <functional>
 #include <initializer_list>
 
 namespace wick {
+
+class Plan;
+struct Scope;
 
 /// Runs an op: through autocast, gradient recording and this thread's modes, innermost first, and then on its device.
 WICK_API OpOutputs dispatch(const OpCall& call);
@@ -26,13 +30,24 @@ class WICK_API Mode {
  public:
   enum class Access { read, write };
 
-  Mode();
+  struct Interests {
+    /// Whether modules and `RecordFunction`s should open scopes.
+    bool watches_scopes = false;
+
+    /// Whether `on_replay` will do for a compiled model, which otherwise runs op by op.
+    bool accepts_plans = false;
+  };
+
+  Mode() : Mode(Interests{}) {}
+  explicit Mode(const Interests& interests);
   virtual ~Mode();
   Mode(const Mode&) = delete;
   Mode& operator=(const Mode&) = delete;
 
-  /// Whether this thread has any mode.
+  // Of this thread's modes.
   static bool any_active();
+  static bool any_watches_scopes();
+  static bool any_needs_ops();
 
   /// Tells this thread's modes that code outside any op is about to touch a tensor's memory.
   static void announce_access(const Tensor& tensor, Access access);
@@ -42,13 +57,24 @@ class WICK_API Mode {
   virtual OpOutputs handle(const OpCall& call) = 0;
 
   virtual void on_access(const Tensor& /*tensor*/, Access /*access*/) {}
+  virtual void on_scope_start(const Scope& /*scope*/) {}
+  virtual void on_scope_end(const Scope& /*scope*/) noexcept {}
+
+  /// A plan has just been replayed, and its steps took these times.
+  virtual void on_replay(const Plan& /*plan*/, std::span<const double> /*seconds*/) {}
 
   /// From `handle`: runs a composite op's parts with this mode watching.
   OpOutputs decompose(const OpCall& call);
 
  private:
   friend OpOutputs dispatch(const OpCall& call);
+  friend class Plan;
+  friend class RecordFunction;
+
+  static void for_each(const std::function<void(Mode&)>& visit);
+
   Mode* outer_;
+  Interests combined_;  ///< with those of the outer modes
 };
 
 }  // namespace wick

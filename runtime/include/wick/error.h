@@ -12,6 +12,12 @@ class WICK_API Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Code asked for the values of a tensor that has only a shape.
+class WICK_API MissingData : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A device had no memory left for a request; tensors that already exist are intact.
 class WICK_API OutOfMemory : public Error {
  public:

@@ -25,6 +25,7 @@ class WICK_API MappedFile {
 };
 
 /// Writes a file that appears whole at `commit`, or not at all; until then an older file at the path is untouched.
+/// Where the file system allows, it has no name meanwhile, so that even a killed process leaves nothing behind.
 class WICK_API AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
@@ -42,6 +43,7 @@ class WICK_API AtomicFile {
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
+  bool is_named_ = false;
 };
 
 /// Says what a file is from its first bytes ("a Git LFS pointer..."), if it is one of the things that users often have

@@ -2,6 +2,9 @@
 
 #include <wick/export.h>
 
+#include <functional>
+#include <utility>
+
 namespace wick {
 
 /// Whether this thread's ops record what a backward pass needs.
@@ -27,5 +30,14 @@ class WICK_API NoGrad : GradMode {
 
 /// The scope in which to run a model for its results alone.
 class WICK_API InferenceMode : NoGrad {};
+
+/// A callable that runs `function` inside an `InferenceMode`.
+template <class Function>
+auto smart_inference_mode(Function function) {
+  return [function = std::move(function)](auto&&... arguments) -> decltype(auto) {
+    const InferenceMode inference;
+    return std::invoke(function, std::forward<decltype(arguments)>(arguments)...);
+  };
+}
 
 }  // namespace wick

@@ -40,6 +40,9 @@ struct KernelRequest {
   /// Whether the inputs are weights in training, which change before anything packed from them could serve again.
   bool training = false;
 
+  /// Which of the entry's `candidates` to prepare; 0 is the back end's own choice.
+  int candidate = 0;
+
   template <class T>
   const T& attributes_as() const {
     return std::any_cast<const T&>(attributes);
@@ -100,6 +103,23 @@ struct KernelEntry {
   /// A shortcut for pointwise calls so small that preparing a kernel would cost more than running it. Only for an op
   /// that accepts any operands of one floating dtype, and returns that dtype.
   void (*run_small)(const SmallCall&) = nullptr;
+
+  /// How many algorithms autotuning may ask `prepare` for. Where one does not apply, that gives its own choice.
+  int candidates = 1;
+};
+
+/// An average and its value for `blend_`: f32, without gaps, and in one layout.
+struct BlendPair {
+  float* average = nullptr;
+  const float* value = nullptr;
+  std::int64_t count = 0;
+};
+
+/// Work on all of a model's tensors in one launch, where a kernel for each would cost more than the arithmetic.
+struct ListKernels {
+  /// The position of the first pair that `blend_` must refuse, or else the number of pairs.
+  std::size_t (*first_new_nonfinite)(Device, std::span<const BlendPair>);
+  void (*blend)(Device, std::span<const BlendPair>, float weight);
 };
 
 }  // namespace wick

@@ -2,6 +2,7 @@
 
 #include <wick/ops/activation.h>
 #include <wick/ops/attention.h>
+#include <wick/ops/blend.h>
 #include <wick/ops/convolution.h>
 #include <wick/ops/factories.h>
 #include <wick/ops/indexing.h>

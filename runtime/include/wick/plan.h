@@ -21,6 +21,13 @@ struct PlanStep {
   std::vector<Shape> input_shapes;
   Shape output_shape;
   double flops = 0;
+  std::int64_t output_bytes = 0;
+  std::string scope;  ///< the module that called the first of the ops
+};
+
+struct PlanOptions {
+  /// Times the back end's other algorithms too, on the example, unless the process is in deterministic mode.
+  bool autotune = false;
 };
 
 /// A function traced for one set of input layouts, optimised, and laid out as a flat list of kernels over one arena.
@@ -29,7 +36,7 @@ class WICK_API Plan {
  public:
   /// Traces `function` on placeholders shaped like `example`, for the current number of threads. If a replay could not
   /// reproduce the function, the plan is not `replayable()`.
-  Plan(const TensorFunction& function, const TensorTree& example);
+  Plan(const TensorFunction& function, const TensorTree& example, const PlanOptions& options = {});
   ~Plan();
 
   bool replayable() const { return obstacle().empty(); }
@@ -40,7 +47,8 @@ class WICK_API Plan {
   /// Whether every tensor that the trace read, such as a weight, still has the value it had.
   bool is_current() const;
 
-  /// Whether the plan was built for these inputs' structure and layouts and for the current threads and autocast.
+  /// Whether the plan was built for these inputs' structure and layouts and for the current threads, autocast
+  /// and deterministic mode.
   bool matches(const TensorTree& inputs) const;
 
   /// Replays the plan into new tensors.
@@ -61,6 +69,9 @@ class WICK_API Plan {
 
  private:
   struct State;
+
+  void replay(std::span<const Tensor> inputs, std::span<const Tensor> outputs, std::span<double> seconds = {}) const;
+
   std::unique_ptr<State> state_;
 };
 

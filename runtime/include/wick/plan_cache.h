@@ -12,7 +12,7 @@ class WICK_API PlanCache {
  public:
   static constexpr std::size_t kDefaultCapacity = 16;
 
-  explicit PlanCache(std::size_t capacity = kDefaultCapacity);
+  explicit PlanCache(std::size_t capacity = kDefaultCapacity, const PlanOptions& options = {});
   ~PlanCache();
 
   /// A current plan of `function` for `inputs`, built if need be. `structure` stands for whatever else the function's

@@ -69,6 +69,9 @@ class WICK_API Storage {
   /// Frees what was built from contents that have since changed.
   void drop_outdated_derived();
 
+  /// Frees what was built and is not in use.
+  void drop_unused_derived();
+
  private:
   struct DerivedCache;
 

@@ -173,6 +173,7 @@ class WICK_API Tensor {
   Tensor to(Device device) const { return to(device, dtype()); }
   Tensor to(Device device, DType dtype, MemoryFormat format = MemoryFormat::preserve) const;
   Tensor cpu() const { return to(Device::cpu()); }
+  Tensor cuda(int index = 0) const { return to(Device::cuda(index)); }
   Tensor contiguous(MemoryFormat format = MemoryFormat::contiguous) const { return to(device(), dtype(), format); }
   Tensor clone(MemoryFormat format = MemoryFormat::preserve) const;
 
@@ -226,6 +227,7 @@ class WICK_API Tensor {
   void set_data(const Tensor& source) const;
 
  private:
+  friend class TensorWeakRef;
   friend class detail::RawWrite;
   friend struct detail::TensorImpl;
 

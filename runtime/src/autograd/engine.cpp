@@ -152,7 +152,10 @@ class Engine {
 
     for (const Edge& edge : node.edges) step.needs.push_back(is_wanted(edge));
     step.results.resize(node.edges.size());
-    node.apply(step);
+    {
+      const Override as_recorded(thread_state.scope, node.scope ? node.scope.get() : thread_state.scope);
+      node.apply(step);
+    }
     step.grads.clear();
     if (!pass_.retain_graph && !pass_.create_graph) node.release();
     for (std::size_t i = 0; i < node.edges.size(); ++i) {

@@ -17,7 +17,7 @@ constinit thread_local std::vector<Edge>* dying_edges = nullptr;
 
 }  // namespace
 
-Node::Node(std::vector<Edge> edges) : edges(std::move(edges)), sequence(++last_sequence) {}
+Node::Node(std::vector<Edge> edges) : edges(std::move(edges)), sequence(++last_sequence), scope(shared_scope()) {}
 
 // Letting each node destroy the next would take a stack frame for every op in the history.
 Node::~Node() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <wick/op.h>
+#include <wick/scope.h>
 
 #include <functional>
 #include <memory>
@@ -69,6 +70,9 @@ class Node : public std::enable_shared_from_this<Node> {
 
   /// Larger than that of every node which the edges lead to.
   std::uint64_t sequence;
+
+  /// In which the operation ran, if that was watched.
+  std::shared_ptr<const Scope> scope;
 };
 
 /// A tensor's contents at one moment, without its history, which would make a cycle.

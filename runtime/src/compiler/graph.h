@@ -44,6 +44,8 @@ struct Node {
   std::vector<Value> outputs{};
   std::vector<EpilogueStep> epilogue{};
   double flops = 0;
+  std::string scope{};
+  int candidate = 0;
 };
 
 /// A traced program, with its nodes in the order in which they run.
@@ -66,7 +68,9 @@ class NodeRequest {
   NodeRequest(const Graph& graph, const Node& node, int threads);
 
   Device device() const;
-  KernelRequest request() const { return {*node_.op, node_.attributes, inputs_, outputs_, node_.epilogue, threads_}; }
+  KernelRequest request() const {
+    return {*node_.op, node_.attributes, inputs_, outputs_, node_.epilogue, threads_, false, node_.candidate};
+  }
 
  private:
   const Node& node_;

@@ -1,4 +1,6 @@
 #include <wick/autocast.h>
+#include <wick/determinism.h>
+#include <wick/dispatch.h>
 #include <wick/internal/check.h>
 #include <wick/parallel.h>
 #include <wick/plan.h>
@@ -7,6 +9,7 @@
 #include <optional>
 
 #include "../execute.h"
+#include "autotune.h"
 #include "passes.h"
 #include "program.h"
 #include "trace.h"
@@ -30,7 +33,13 @@ std::optional<Device> only_device(const Graph& graph) {
 }
 
 PlanStep describe(const Node& node, const Kernel& kernel) {
-  PlanStep step{std::string(node.op->name), kernel.algorithm(), {}, node.outputs[0].spec.shape, node.flops};
+  PlanStep step{.ops = std::string(node.op->name),
+                .algorithm = kernel.algorithm(),
+                .output_shape = node.outputs[0].spec.shape,
+                .flops = node.flops,
+                .scope = node.scope};
+  for (const compiler::Value& output : node.outputs)
+    step.output_bytes += output.spec.numel() * size_of(output.spec.dtype);
   std::size_t own_inputs = node.inputs.size();
   for (const EpilogueStep& fused : node.epilogue) {
     step.ops += fmt::format("+{}", fused.op->name);
@@ -53,6 +62,7 @@ bool fits(const Tensor& tensor, const std::optional<TensorSpec>& spec) {
 struct Plan::State {
   int threads = get_num_threads();
   AutocastState autocast = autocast_state();
+  bool deterministic = are_deterministic_algorithms_enabled();
   TensorTree input_structure;
   TensorTree output_structure;
   std::vector<std::optional<TensorSpec>> input_specs;
@@ -67,29 +77,10 @@ struct Plan::State {
   }
 
   std::vector<Tensor> new_outputs() const { return {output_specs.begin(), output_specs.end()}; }
-
-  void replay(const Plan& plan, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-              std::span<double> seconds = {}) const {
-    check(plan.replayable(), "the function cannot be replayed: {}", obstacle);
-    check(plan.is_current(), "the plan is out of date: a tensor that it was built from has changed; build it again");
-    check(inputs_fit(inputs), "the plan was built for inputs of other shapes, strides, dtypes or devices");
-    check(std::equal(outputs.begin(), outputs.end(), output_specs.begin(), output_specs.end(), fits),
-          "the outputs are not laid out as the plan's output_specs() are");
-    for (const Tensor& output : outputs) {
-      const auto collides = [&](const Tensor& other) {
-        return &other != &output && other.defined() && overlap(output, other);
-      };
-      check(std::none_of(inputs.begin(), inputs.end(), collides) &&
-                std::none_of(outputs.begin(), outputs.end(), collides),
-            "a plan's outputs must not overlap its inputs or each other");
-      check(!output.storage()->is_read_only(), "a plan's output is a read-only copy made by view()");
-    }
-    program->run(inputs, outputs, seconds);
-    for (const Tensor& output : outputs) output.storage()->mark_written();
-  }
 };
 
-Plan::Plan(const TensorFunction& function, const TensorTree& example) : state_(std::make_unique<State>()) {
+Plan::Plan(const TensorFunction& function, const TensorTree& example, const PlanOptions& options)
+    : state_(std::make_unique<State>()) {
   State& state = *state_;
   for (const Tensor& input : example.leaves()) {
     state.input_specs.push_back(input.defined() ? std::optional(input.spec()) : std::nullopt);
@@ -106,7 +97,12 @@ Plan::Plan(const TensorFunction& function, const TensorTree& example) : state_(s
 
   remove_dead_nodes(graph);
   fuse_epilogues(graph, state.threads);
+  const bool tunes = options.autotune && !state.deterministic && state.inputs_fit(example.leaves());
+  if (tunes) autotune(graph, *device, state.threads, example.leaves());
   state.program.emplace(graph, *device, state.threads);
+  for (const Buffer& buffer : graph.buffers) {
+    if (tunes && buffer.constant) buffer.constant->drop_unused_derived();  // what the losers packed
+  }
   state.output_structure = graph.output_structure;
   for (const compiler::Value& output : graph.outputs) state.output_specs.push_back(output.spec);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i)
@@ -129,23 +125,45 @@ bool Plan::is_current() const {
 
 bool Plan::matches(const TensorTree& inputs) const {
   return state_->threads == get_num_threads() && state_->autocast == autocast_state() &&
+         state_->deterministic == are_deterministic_algorithms_enabled() &&
          inputs.same_structure(state_->input_structure) && state_->inputs_fit(inputs.leaves());
+}
+
+void Plan::replay(std::span<const Tensor> inputs, std::span<const Tensor> outputs, std::span<double> seconds) const {
+  const State& state = *state_;
+  check(replayable(), "the function cannot be replayed: {}", state.obstacle);
+  check(is_current(), "the plan is out of date: a tensor that it was built from has changed; build it again");
+  check(state.inputs_fit(inputs), "the plan was built for inputs of other shapes, strides, dtypes or devices");
+  check(std::equal(outputs.begin(), outputs.end(), state.output_specs.begin(), state.output_specs.end(), fits),
+        "the outputs are not laid out as the plan's output_specs() are");
+  for (const Tensor& output : outputs) {
+    const auto collides = [&](const Tensor& other) {
+      return &other != &output && other.defined() && overlap(output, other);
+    };
+    check(
+        std::none_of(inputs.begin(), inputs.end(), collides) && std::none_of(outputs.begin(), outputs.end(), collides),
+        "a plan's outputs must not overlap its inputs or each other");
+    check(!output.storage()->is_read_only(), "a plan's output is a read-only copy made by view()");
+  }
+  std::vector<double> for_modes(Mode::any_active() && seconds.empty() ? state.steps.size() : 0);
+  if (seconds.empty()) seconds = for_modes;
+  state.program->run(inputs, outputs, seconds);
+  for (const Tensor& output : outputs) output.storage()->mark_written();
+  if (Mode::any_active()) Mode::for_each([&](Mode& mode) { mode.on_replay(*this, seconds); });
 }
 
 TensorTree Plan::run(const TensorTree& inputs) const {
   check(inputs.same_structure(state_->input_structure), "the plan was built for inputs of other names or nesting");
   const std::vector<Tensor> outputs = state_->new_outputs();
-  state_->replay(*this, inputs.leaves(), outputs);
+  replay(inputs.leaves(), outputs);
   return state_->output_structure.with_leaves(outputs);
 }
 
-void Plan::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  state_->replay(*this, inputs, outputs);
-}
+void Plan::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const { replay(inputs, outputs); }
 
 std::vector<double> Plan::time_steps(const TensorTree& inputs) const {
   std::vector<double> seconds(state_->steps.size());
-  state_->replay(*this, inputs.leaves(), state_->new_outputs(), seconds);
+  replay(inputs.leaves(), state_->new_outputs(), seconds);
   return seconds;
 }
 

@@ -13,6 +13,7 @@ struct PlanCache::State {
   };
 
   std::size_t capacity = 0;
+  PlanOptions options;
   mutable std::mutex mutex;
   std::list<Entry> entries;  ///< most recently used first
 
@@ -26,7 +27,11 @@ struct PlanCache::State {
   }
 };
 
-PlanCache::PlanCache(std::size_t capacity) : state_(std::make_unique<State>()) { state_->capacity = capacity; }
+PlanCache::PlanCache(std::size_t capacity, const PlanOptions& options) : state_(std::make_unique<State>()) {
+  state_->capacity = capacity;
+  state_->options = options;
+}
+
 PlanCache::~PlanCache() = default;
 
 std::shared_ptr<const Plan> PlanCache::plan_for(const TensorFunction& function, const TensorTree& inputs,
@@ -37,7 +42,7 @@ std::shared_ptr<const Plan> PlanCache::plan_for(const TensorFunction& function, 
       [&](const State::Entry& entry) { return entry.structure != structure || !entry.plan->is_current(); });
 
   lock.unlock();
-  auto plan = std::make_shared<const Plan>(function, inputs);
+  auto plan = std::make_shared<const Plan>(function, inputs, state_->options);
   lock.lock();
 
   if (auto built_meanwhile = state_->find(inputs, structure)) return built_meanwhile;

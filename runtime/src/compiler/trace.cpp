@@ -1,8 +1,10 @@
 #include "trace.h"
 
 #include <wick/dispatch.h>
+#include <wick/flop_counter.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
+#include <wick/scope.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -21,7 +23,7 @@ class GiveUp : public Error {
 
 class Tracer final : public Mode {
  public:
-  explicit Tracer(Trace& trace) : trace_(trace), graph_(trace.graph) {}
+  explicit Tracer(Trace& trace) : Mode({.watches_scopes = true}), trace_(trace), graph_(trace.graph) {}
 
   Tensor add_input(const Tensor& example) {
     if (!example.defined()) {
@@ -132,7 +134,8 @@ class Tracer final : public Mode {
       outputs.push_back(call.in_place() ? call.destinations[outputs.size()] : Tensor::placeholder(spec));
       node.outputs.push_back(write(outputs.back()));
     }
-    if (call.op.flops != nullptr) node.flops = call.op.flops(call, outputs);
+    node.flops = formulas_.count(call, outputs);
+    if (const Scope* scope = current_scope()) node.scope = scope->name;
     graph_.nodes.push_back(std::move(node));
     return outputs;
   }
@@ -188,6 +191,7 @@ class Tracer final : public Mode {
 
   Trace& trace_;
   Graph& graph_;
+  FlopFormulas formulas_;
   std::unordered_map<std::uint64_t, Binding> bindings_;
   std::uint64_t first_own_id_ = Storage(Storage::Placeholder{}, 0, Device::meta()).id();
 };

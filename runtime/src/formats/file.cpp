@@ -14,6 +14,9 @@
 namespace wick {
 namespace {
 
+/// The only way to give a name to a file that has none.
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
 [[noreturn]] void fail_with_errno(const std::filesystem::path& path, std::string_view action) {
   const std::string reason = std::generic_category().message(errno);
   fail("{}: cannot {}: {}", path.string(), action, reason);
@@ -68,15 +71,18 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : path_(path) {
   }
   std::random_device entropy;
   temporary_ = path_.parent_path() / fmt::format(".wick-{:08x}{:08x}.incomplete", entropy(), entropy());
-  descriptor_ =
-      open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? older.st_mode & 0777 : 0666);
+  const mode_t mode = replaces ? older.st_mode & 0777 : 0666;
+  if (access(kOpenFiles, X_OK) == 0)
+    descriptor_ = open((path_.parent_path() / ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+  is_named_ = descriptor_ < 0;
+  if (is_named_) descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   if (descriptor_ < 0) fail_with_errno(path, "write");
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ < 0) return;
   close(descriptor_);
-  unlink(temporary_.c_str());
+  if (is_named_) unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
@@ -88,7 +94,11 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno(path_, "write");
+  if (fsync(descriptor_) != 0) fail_with_errno(path_, "write");
+  // A link cannot replace a file, so it goes by way of the temporary name.
+  const std::string self = fmt::format("{}/{}", kOpenFiles, descriptor_);
+  is_named_ = is_named_ || linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  if (!is_named_ || rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno(path_, "write");
   close(std::exchange(descriptor_, -1));
   // Makes the new name durable too. The file is in place either way, so a failure here is not reported.
   const Descriptor folder(open((path_.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC));

@@ -106,6 +106,11 @@ constinit const Op kLeakyRelu{
     .pointwise = true,
 };
 
+const Tensor& overwrite(const Tensor& x, const Op& op, std::initializer_list<Operand> operands) {
+  apply(op, operands, &x);
+  return x;
+}
+
 }  // namespace
 
 Tensor relu(const Tensor& x) { return call_op(kRelu, {x}); }
@@ -133,9 +138,12 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   return call_op(kLeakyRelu, {x, weight.numel() == 1 ? slopes.view({}) : per_channel(slopes, x)});
 }
 
-const Tensor& relu_(const Tensor& x) {
-  call_op_into(x, kRelu, {x});
-  return x;
+const Tensor& relu_(const Tensor& x) { return overwrite(x, kRelu, {x}); }
+const Tensor& relu6_(const Tensor& x) { return overwrite(x, kRelu6, {x}); }
+const Tensor& leaky_relu_(const Tensor& x, double negative_slope) {
+  return overwrite(x, kLeakyRelu, {x, negative_slope});
 }
+const Tensor& silu_(const Tensor& x) { return overwrite(x, kSilu, {x}); }
+const Tensor& hardswish_(const Tensor& x) { return overwrite(x, kHardswish, {x}); }
 
 }  // namespace wick

@@ -1,5 +1,6 @@
 #include <wick/autograd.h>
 #include <wick/backward.h>
+#include <wick/flop_formulas.h>
 #include <wick/internal/check.h>
 #include <wick/internal/precision.h>
 #include <wick/ops.h>
@@ -36,9 +37,9 @@ TensorSpec heads_inside(const Shape& shape, const OpCall& call) {
   return TensorSpec::ordered(shape, {0, 2, 1, 3}, common_floating_dtype(call), common_device(call));
 }
 
-double flops_per_feature(const OpCall& call) {
-  const Shape& query = call.inputs[0].shape();
-  return 2.0 * static_cast<double>(query[0] * query[1] * query[2]) * static_cast<double>(call.inputs[1].size(2));
+template <auto Formula>
+double count_flops(const OpCall& call, const OpOutputs& /*outputs*/) {
+  return Formula(call.inputs[0].shape(), call.inputs[1].shape(), call.inputs[2].shape());
 }
 
 /// From the inputs of "attention" and its output's gradient to the gradients of the query, key and value.
@@ -56,10 +57,7 @@ constinit const Op kAttentionBackward{
           softmax_backward(matmul(in[4], in[2].transpose(2, 3)), weights, {.dim = 3}) * attention.scale;
       return {matmul(scores, in[1]), matmul(scores.transpose(2, 3), in[0]), matmul(weights.transpose(2, 3), in[4])};
     },
-    .flops =
-        [](const OpCall& call, const OpOutputs& /*outputs*/) {
-          return flops_per_feature(call) * static_cast<double>(3 * call.inputs[0].size(3) + 2 * call.inputs[2].size(3));
-        },
+    .flops = count_flops<sdpa_backward_flop_count>,
 };
 
 /// From the query, key, value and an additive mask, which gets no gradient.
@@ -81,10 +79,7 @@ constinit const Op kAttention{
           for (std::size_t i = 0; i < grads.size(); ++i) b.set(i, std::move(grads[i]));
         },
     .keeps = {.inputs = {0, 1, 2, 3}},
-    .flops =
-        [](const OpCall& call, const OpOutputs& /*outputs*/) {
-          return flops_per_feature(call) * static_cast<double>(call.inputs[0].size(3) + call.inputs[2].size(3));
-        },
+    .flops = count_flops<sdpa_flop_count>,
     .autocast = Precision::reduced,
 };
 

@@ -1,4 +1,5 @@
 #include <wick/backward.h>
+#include <wick/flop_formulas.h>
 #include <wick/internal/check.h>
 #include <wick/ops/convolution.h>
 #include <wick/ops/reduction.h>
@@ -19,9 +20,8 @@ void bias_gradient(Backward& b) {
   if (b.needs(2)) b.set(2, sum(b.grad(), {0, 2, 3}));
 }
 
-double product_flops(const Tensor& y, const Tensor& weight) {
-  const std::int64_t terms = weight.numel() / weight.size(0);
-  return 2.0 * static_cast<double>(y.numel()) * static_cast<double>(terms);
+double product_flops(const Tensor& x, const Tensor& weight, const Tensor& y) {
+  return conv_flop_count(x.shape(), weight.shape(), y.shape());
 }
 
 void check_weight(std::string_view op, const Tensor& weight, std::int64_t groups) {
@@ -55,7 +55,8 @@ constinit const Op kConv2d{
           if (b.needs(0)) b.set(0, transposed(b.grad(), b.input(1), options, b.input_spec(0).shape));
         },
     .keeps = {.factors = {0, 1}},
-    .flops = [](const OpCall& call, const OpOutputs& outputs) { return product_flops(outputs[0], call.inputs[1]); },
+    .flops = [](const OpCall& call,
+                const OpOutputs& outputs) { return product_flops(call.inputs[0], call.inputs[1], outputs[0]); },
     .autocast = Precision::reduced,
 };
 
@@ -83,7 +84,7 @@ constinit const Op kConvTranspose2d{
         },
     .keeps = {.factors = {0, 1}},
     .flops = [](const OpCall& call,
-                const OpOutputs& /*outputs*/) { return product_flops(call.inputs[0], call.inputs[1]); },
+                const OpOutputs& outputs) { return product_flops(outputs[0], call.inputs[1], call.inputs[0]); },
     .autocast = Precision::reduced,
 };
 
@@ -102,7 +103,8 @@ constinit const Op kWeightGradient{
           if (b.needs(1)) b.set(1, convolved(b.input(0), b.grad(), options, b.input_spec(1).shape));
         },
     .keeps = {.factors = {0, 1}},
-    .flops = [](const OpCall& call, const OpOutputs& outputs) { return product_flops(call.inputs[1], outputs[0]); },
+    .flops = [](const OpCall& call,
+                const OpOutputs& outputs) { return product_flops(call.inputs[0], outputs[0], call.inputs[1]); },
 };
 
 /// An `output_padding` of a stride or more leaves room for windows that `shape` lacks.

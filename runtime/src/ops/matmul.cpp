@@ -1,4 +1,5 @@
 #include <wick/backward.h>
+#include <wick/flop_formulas.h>
 #include <wick/internal/check.h>
 #include <wick/ops/matmul.h>
 #include <wick/ops/pointwise.h>
@@ -9,9 +10,10 @@
 namespace wick {
 namespace {
 
-/// Every output element sums over the first input's last dimension.
-double product_flops(const OpCall& call, const OpOutputs& outputs) {
-  return 2.0 * static_cast<double>(outputs[0].numel()) * static_cast<double>(call.inputs[0].size(-1));
+/// As one row of the input for each element of the output.
+double linear_flops(const OpCall& call, const OpOutputs& outputs) {
+  const std::int64_t features = call.inputs[0].size(-1);
+  return mm_flop({outputs[0].numel(), features}, {features, 1});
 }
 
 OutputSpecs infer_linear(const OpCall& call) {
@@ -50,10 +52,8 @@ constinit const Op kWeightGradient{
           if (b.needs(1)) b.set(1, linear(b.input(0), b.grad()));
         },
     .keeps = {.factors = {0, 1}},
-    .flops =
-        [](const OpCall& call, const OpOutputs& outputs) {
-          return 2.0 * static_cast<double>(outputs[0].numel()) * static_cast<double>(call.inputs[0].size(0));
-        },
+    .flops = [](const OpCall& call,
+                const OpOutputs& outputs) { return mm_flop(call.inputs[1].shape(), outputs[0].shape()); },
 };
 
 constinit const Op kLinear{
@@ -66,7 +66,7 @@ constinit const Op kLinear{
           if (b.needs(0)) b.set(0, matmul(b.grad(), b.input(1)));
         },
     .keeps = {.factors = {0, 1}},
-    .flops = product_flops,
+    .flops = linear_flops,
     .autocast = Precision::reduced,
 };
 
@@ -79,7 +79,8 @@ constinit const Op kBmm{
           if (b.needs(1)) b.set(1, bmm(b.input(0).transpose(1, 2), b.grad()));
         },
     .keeps = {.factors = {0, 1}},
-    .flops = product_flops,
+    .flops = [](const OpCall& call,
+                const OpOutputs& /*outputs*/) { return bmm_flop(call.inputs[0].shape(), call.inputs[1].shape()); },
     .autocast = Precision::reduced,
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <wick/ema.h>
 #include <wick/nn/module.h>
 #include <wick/safetensors.h>
 
@@ -14,6 +15,10 @@ concept Stateful = requires(T& object, const NamedTensors& state) {
   { std::as_const(object).state_dict() } -> std::convertible_to<NamedTensors>;
   object.load_state_dict(state);
 };
+
+/// Writes a checkpoint of just the model, whose keys in the file are those of its state dict. Floating tensors take
+/// `dtype`, but for those that would overflow it.
+WICK_API void save_model(const nn::Module& model, const std::filesystem::path& path, DType dtype = DType::f32);
 
 /// Named states, tensors, numbers and texts, in one safetensors file. It holds copies, so training may go on between
 /// `put` and `save`. A name has no slash, and putting under it again replaces what it held.
@@ -38,6 +43,7 @@ class WICK_API Checkpoint {
   /// For a built-in architecture this also keeps how to build it, its class names and its preprocessing, so that
   /// `load_model` opens the file: it takes "ema" if that is such a model, and otherwise "model".
   void put(const std::string& name, const nn::Module& model);
+  void put(const std::string& name, const ModelEMA& average);
 
   template <Stateful T>
   requires(!std::derived_from<T, nn::Module>) void put(const std::string& name, const T& object) {
@@ -47,6 +53,13 @@ class WICK_API Checkpoint {
   bool contains(const std::string& name) const;
   std::vector<std::string> names() const;
   void erase(const std::string& name);
+
+  /// Takes over all that `other` holds.
+  void merge(const Checkpoint& other);
+
+  /// Makes "ema", if there is one, the "model", frozen and in f16 but for tensors that would overflow that. Drops
+  /// "optimizer", "scaler", "updates" and "best_fitness", and sets "epoch" to -1.
+  void strip();
 
   NamedTensors state(const std::string& name) const;
   Tensor tensor(const std::string& name) const;
@@ -63,13 +76,19 @@ class WICK_API Checkpoint {
     load_into(name, [&](const NamedTensors& saved) { object.load_state_dict(saved); });
   }
 
+  void restore(const std::string& name, ModelEMA& average) const;
+
   /// Whether `model(name)` can build the model.
   bool has_architecture(const std::string& name) const;
 
-  /// A model of a built-in architecture with its weights: on the CPU, in f32 and in eval mode.
+  /// A model of a built-in architecture with its weights: on the CPU, in f32, in eval mode, and frozen if stripped.
   std::shared_ptr<nn::Module> model(const std::string& name = "model") const;
 
  private:
+  friend void save_model(const nn::Module& model, const std::filesystem::path& path, DType dtype);
+
+  /// The keys of the tensors lose `prefix`, which they all have.
+  void write(const std::filesystem::path& path, const std::string& prefix) const;
   void load_into(const std::string& name, const std::function<void(const NamedTensors&)>& load) const;
   void check_has(bool holds, std::string_view kind, const std::string& name) const;
 

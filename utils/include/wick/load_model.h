@@ -13,6 +13,9 @@ struct LoadOptions {
   /// A safetensors file, the index of a sharded one, or a checkpoint, to load in place of a folder's own or of seeded
   /// weights.
   std::filesystem::path weights{};
+
+  /// For fine-tuning: takes from `weights` what `intersect_dicts` finds, and warns of the rest, which stays untrained.
+  bool partial = false;
 };
 
 /// Opens a model on the CPU, in f32 and in eval mode. `source` is a folder with the `config.json` and weights that

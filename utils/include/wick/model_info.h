@@ -1,8 +1,9 @@
 #pragma once
 
-#include <wick/nn/module.h>
+#include <wick/example_inputs.h>
 
 #include <cstdint>
+#include <optional>
 
 namespace wick {
 
@@ -12,13 +13,46 @@ WICK_API std::int64_t get_num_params(const nn::Module& model);
 /// The elements of the trainable parameters.
 WICK_API std::int64_t get_num_gradients(const nn::Module& model);
 
-/// The modules that have no children.
-WICK_API std::int64_t get_num_layers(nn::Module& model);
+/// GFLOPs of one forward pass in eval mode, at two per multiply-add. It works on shapes alone, and leaves the model as
+/// it was.
+WICK_API double get_flops(const nn::Module& model, const ExampleInputs& inputs = {});
 
-/// GFLOPs of one forward pass, at two per multiply-add. It works on shapes alone, and leaves the model as it was.
-WICK_API double get_flops(nn::Module& model, const TensorTree& example_inputs);
+/// The same from a real run under the `Profiler`, which also suits a model whose course depends on values.
+WICK_API double get_flops_with_torch_profiler(const nn::Module& model, const ExampleInputs& inputs = {});
 
-/// For one input of this shape, with the device and dtype of the model's parameters.
-WICK_API double get_flops(nn::Module& model, const Shape& input_shape);
+struct ParameterInfo {
+  std::string name;
+  std::string type;  ///< of its module
+  bool gradient = false;
+  std::int64_t count = 0;
+  Shape shape;
+  double mean = 0;
+  double deviation = 0;  ///< NaN for a single element
+  DType dtype = DType::f32;
+};
+
+struct ModelInfo {
+  std::string name;
+  std::int64_t layers = 0;  ///< the modules that have no children
+  std::int64_t parameters = 0;
+  std::int64_t gradients = 0;
+  double gflops = 0;
+  std::vector<ParameterInfo> details{};
+};
+
+struct InfoOptions {
+  bool detailed = false;
+  ExampleInputs inputs{};
+};
+
+WICK_API ModelInfo model_info(const nn::Module& model, const InfoOptions& options = {});
+
+/// The details as a table, if there are any, and a line of summary.
+WICK_API std::string to_string(const ModelInfo& info);
+WICK_API std::ostream& operator<<(std::ostream& stream, const ModelInfo& info);
+
+/// "model/parameters", "model/GFLOPs" and "model/speed(ms)". Unless it is given, the speed is that of a compiled copy.
+WICK_API std::map<std::string, double> model_info_for_loggers(const nn::Module& model, const ExampleInputs& inputs = {},
+                                                              std::optional<double> speed_ms = {});
 
 }  // namespace wick

@@ -12,26 +12,40 @@ struct Activation : ModuleBase<Derived> {
   static Tensor forward(const Tensor& x) { return Function(x); }
 };
 
-struct WICK_API ReLU6 : Activation<ReLU6, relu6> {};
-struct WICK_API SiLU : Activation<SiLU, silu> {};
-struct WICK_API Hardswish : Activation<Hardswish, hardswish> {};
 struct WICK_API Hardsigmoid : Activation<Hardsigmoid, hardsigmoid> {};
 struct WICK_API Mish : Activation<Mish, mish> {};
 struct WICK_API Sigmoid : Activation<Sigmoid, sigmoid> {};
 struct WICK_API Tanh : Activation<Tanh, wick::tanh> {};
 struct WICK_API Softplus : Activation<Softplus, softplus> {};
 
-struct WICK_API ReLU : ModuleBase<ReLU> {
-  ReLU() = default;
-  explicit ReLU(bool inplace) : inplace(inplace) {}
-  Tensor forward(const Tensor& x) const { return inplace ? relu_(x) : relu(x); }
-
+/// An activation that can overwrite its input.
+struct WICK_API InPlaceCapable : Module {
   bool inplace = false;
 };
 
-struct WICK_API LeakyReLU : ModuleBase<LeakyReLU> {
-  explicit LeakyReLU(double negative_slope = 0.01) : negative_slope(negative_slope) {}
-  Tensor forward(const Tensor& x) const { return leaky_relu(x, negative_slope); }
+template <class Derived, Tensor (*Function)(const Tensor&), const Tensor& (*InPlace)(const Tensor&)>
+struct InPlaceActivation : ModuleBase<Derived, InPlaceCapable> {
+  InPlaceActivation() = default;
+  explicit InPlaceActivation(bool overwrites) { this->inplace = overwrites; }
+  Tensor forward(const Tensor& x) const { return this->inplace ? InPlace(x) : Function(x); }
+};
+
+// clang-format off
+struct WICK_API ReLU : InPlaceActivation<ReLU, relu, relu_> { using InPlaceActivation::InPlaceActivation; };
+struct WICK_API ReLU6 : InPlaceActivation<ReLU6, relu6, relu6_> { using InPlaceActivation::InPlaceActivation; };
+struct WICK_API SiLU : InPlaceActivation<SiLU, silu, silu_> { using InPlaceActivation::InPlaceActivation; };
+struct WICK_API Hardswish : InPlaceActivation<Hardswish, hardswish, hardswish_> {
+  using InPlaceActivation::InPlaceActivation;
+};
+// clang-format on
+
+struct WICK_API LeakyReLU : ModuleBase<LeakyReLU, InPlaceCapable> {
+  explicit LeakyReLU(double negative_slope = 0.01, bool overwrites = false) : negative_slope(negative_slope) {
+    inplace = overwrites;
+  }
+  Tensor forward(const Tensor& x) const {
+    return inplace ? leaky_relu_(x, negative_slope) : leaky_relu(x, negative_slope);
+  }
 
   double negative_slope;
 };

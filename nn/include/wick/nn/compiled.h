@@ -5,12 +5,18 @@
 
 namespace wick::nn {
 
+struct CompiledOptions {
+  /// The device whose autocast each call turns on, if any.
+  std::optional<Device> autocast{};
+  bool autotune = false;
+};
+
 /// Runs a module through plans, one for each layout of inputs, and rebuilds them when its weights or structure change.
-/// While any part is training or has hooks, gradients are being recorded or a dispatcher mode is active, the module
+/// While any part is training or has hooks, gradients are being recorded or a mode needs to see each op, the module
 /// runs eagerly: call it inside an `InferenceMode`. Any number of threads may call it at once.
 class WICK_API Compiled : public ModuleBase<Compiled, Wrapper> {
  public:
-  explicit Compiled(std::shared_ptr<Module> module);
+  explicit Compiled(std::shared_ptr<Module> module, const CompiledOptions& options = {});
 
   /// The copy starts without plans.
   Compiled(const Compiled& other);
@@ -21,6 +27,9 @@ class WICK_API Compiled : public ModuleBase<Compiled, Wrapper> {
 
   /// The plan that a call on `inputs` would replay now, built if need be; null if it would run eagerly.
   std::shared_ptr<const Plan> plan_for(const TensorTree& inputs);
+
+  /// The same without a warning, and also if it is not `replayable()`.
+  std::shared_ptr<const Plan> build_plan(const TensorTree& inputs);
 
  private:
   struct State;

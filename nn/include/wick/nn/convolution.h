@@ -17,7 +17,10 @@ class WICK_API Conv1d : public ModuleBase<Conv1d, WeightedLayer> {
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, std::int64_t kernel_size,
          const Conv1dOptions& options = {});
 
-  Tensor forward(const Tensor& x) const { return conv1d(x, weight, bias, options_); }
+  Tensor forward(const Tensor& x) const {
+    const CallScope scope(*this);
+    return conv1d(x, weight, bias, options_);
+  }
   std::string extra_repr() const override;
   const wick::Conv1dOptions& options() const { return options_; }
 
@@ -63,7 +66,10 @@ class WICK_API ConvTranspose2d : public ModuleBase<ConvTranspose2d, WeightedLaye
   ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, Size2 kernel_size,
                   const ConvTranspose2dOptions& options = {});
 
-  Tensor forward(const Tensor& x) const { return conv_transpose2d(x, weight, bias, options_); }
+  Tensor forward(const Tensor& x) const {
+    const CallScope scope(*this);
+    return conv_transpose2d(x, weight, bias, options_);
+  }
   std::string extra_repr() const override;
   const wick::ConvTranspose2dOptions& options() const { return options_; }
 

@@ -30,7 +30,10 @@ class WICK_API Linear : public ModuleBase<Linear, WeightedLayer> {
  public:
   Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
 
-  Tensor forward(const Tensor& x) const { return linear(x, weight, bias); }
+  Tensor forward(const Tensor& x) const {
+    const CallScope scope(*this);
+    return linear(x, weight, bias);
+  }
   std::string extra_repr() const override;
 };
 

@@ -2,6 +2,7 @@
 
 #include <wick/named_tensors.h>
 #include <wick/nn/members.h>
+#include <wick/scope.h>
 #include <wick/tensor_tree.h>
 
 #include <any>
@@ -10,7 +11,9 @@
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <typeindex>
 #include <utility>
 #include <vector>
 
@@ -60,14 +63,22 @@ class WICK_API Module {
   /// A deep copy. What is tied or shared within the module stays so within the copy.
   std::shared_ptr<Module> clone() const;
 
+  /// A copy of the modules, whose tensors are what `copy_tensor` makes of each distinct one.
+  std::shared_ptr<Module> clone(const std::function<Tensor(const Tensor&)>& copy_tensor) const;
+
   bool is_training() const { return training_; }
   Module& train(bool on = true);
   Module& eval() { return train(false); }
+
+  /// `train` for this module alone.
+  void set_training(bool on) { training_ = on; }
 
   /// Moves the tensors, and converts the floating ones. Handles to them stay valid.
   Module& to(Device device);
   Module& to(DType dtype);
   Module& to(Device device, DType dtype);
+  Module& cpu() { return to(Device::cpu()); }
+  Module& cuda(int index = 0) { return to(Device::cuda(index)); }
 
   /// Makes all parameters trainable, or freezes them.
   Module& requires_grad_(bool value = true);
@@ -119,6 +130,16 @@ class WICK_API Module {
   std::vector<InputSpec> input_specs;
 
  protected:
+  /// The `Scope` of a call, named by the module's path. A layer whose `forward` opens one itself is seen by fusion and
+  /// by the counters even if that is called directly.
+  class WICK_API CallScope {
+   public:
+    explicit CallScope(const Module& module);
+
+   private:
+    std::optional<RecordFunction> record_;
+  };
+
   Module() = default;
   Module(const Module&) = default;
   Module(Module&&) = default;
@@ -198,6 +219,14 @@ class ModuleBase : public Base {
 
 /// A trainable leaf with the memory of `tensor`.
 inline Tensor make_parameter(const Tensor& tensor) { return tensor.detach().requires_grad_(); }
+
+/// Sets the name under which all modules of a type print.
+WICK_API void set_module(std::type_index type, std::string name);
+
+template <std::derived_from<Module> T>
+void set_module(std::string name) {
+  set_module(typeid(T), std::move(name));
+}
 
 /// The tree of modules, as PyTorch prints it.
 WICK_API std::string to_string(const Module& module);

@@ -19,7 +19,12 @@ class WICK_API BatchNorm : public WeightedLayer {
   explicit BatchNorm(std::int64_t num_features, const BatchNormOptions& options = {});
 
   void members(Members& members) override;
+  std::string type_name() const override;
   std::string extra_repr() const override;
+
+  /// Makes this an identity without tensors, once the layer before it does its work.
+  void mark_folded();
+  bool is_folded() const { return is_folded_; }
 
   /// Call `mark_changed` after changing them.
   BatchNormOptions options;
@@ -34,6 +39,7 @@ class WICK_API BatchNorm : public WeightedLayer {
 
  private:
   std::int64_t num_features_;
+  bool is_folded_ = false;
 };
 
 class WICK_API BatchNorm1d : public ModuleBase<BatchNorm1d, BatchNorm> {

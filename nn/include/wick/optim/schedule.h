@@ -61,3 +61,10 @@ struct WICK_API CosineAnnealingLR : LRScheduler {
 };
 
 }  // namespace wick::optim
+
+namespace wick {
+
+/// Half a cosine from `y1` at step 0 to `y2` at `steps`, which it then holds: a factor for `optim::LambdaLR`.
+WICK_API std::function<double(double)> one_cycle(double y1 = 0, double y2 = 1, double steps = 100);
+
+}  // namespace wick

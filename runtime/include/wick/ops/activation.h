@@ -23,8 +23,12 @@ WICK_API Tensor tanh(const Tensor& x);
 WICK_API Tensor softplus(const Tensor& x);
 WICK_API Tensor logsigmoid(const Tensor& x);
 
-/// `relu` in place.
+// These overwrite `x`.
 WICK_API const Tensor& relu_(const Tensor& x);
+WICK_API const Tensor& relu6_(const Tensor& x);
+WICK_API const Tensor& leaky_relu_(const Tensor& x, double negative_slope = 0.01);
+WICK_API const Tensor& silu_(const Tensor& x);
+WICK_API const Tensor& hardswish_(const Tensor& x);
 
 /// Of the ops "softmax" and "softmax_backward".
 struct SoftmaxAttributes {

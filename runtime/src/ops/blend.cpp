@@ -1,0 +1,65 @@
+#include <wick/backend.h>
+#include <wick/dispatch.h>
+#include <wick/grad_mode.h>
+#include <wick/internal/check.h>
+#include <wick/ops/blend.h>
+#include <wick/ops/logic.h>
+#include <wick/ops/reduction.h>
+#include <wick/storage.h>
+
+#include "../execute.h"
+
+namespace wick {
+namespace {
+
+bool has_new_nonfinite(const Tensor& average, const Tensor& value) {
+  return !all(isfinite(value) | (value == average) | (isnan(value) & isnan(average))).item<bool>();
+}
+
+bool suits_list_kernels(const Tensor& average, Device device) {
+  return average.dtype() == DType::f32 && average.device() == device && average.spec().is_dense() &&
+         !average.storage()->is_read_only();
+}
+
+}  // namespace
+
+std::optional<std::size_t> blend_(std::span<const Tensor> averages, std::span<const Tensor> values, double weight) {
+  check(averages.size() == values.size(), "blend_: there are {} averages but {} values", averages.size(),
+        values.size());
+  if (averages.empty()) return std::nullopt;
+  const NoGrad no_grad;
+  const Device device = averages[0].device();
+  const ListKernels* const kernels = backend_of(device).list_kernels();
+  std::vector<Tensor> matched(values.begin(), values.end());
+  std::vector<BlendPair> pairs(averages.size());  // empty for those that go op by op
+  std::vector<std::size_t> others;
+  for (std::size_t i = 0; i < averages.size(); ++i) {
+    const Tensor& average = averages[i];
+    Tensor& value = matched[i];
+    check(average.shape() == value.shape() && is_floating_point(average.dtype()) && average.has_data() &&
+              value.has_data(),
+          "blend_: a {} average of shape {} on {} cannot follow a value of shape {} on {}", average.dtype(),
+          average.shape(), average.device(), value.shape(), value.device());
+    if (value.device() != average.device() || !value.spec().same_layout(average.spec()))
+      value = Tensor(average.spec().packed()).copy_(value);
+    if (kernels != nullptr && suits_list_kernels(average, device)) {
+      Mode::announce_access(average, Mode::Access::write);
+      pairs[i] = {reinterpret_cast<float*>(address_of(average)), static_cast<const float*>(value.strided_data()),
+                  average.numel()};
+    } else if (has_new_nonfinite(average, value)) {
+      return i;
+    } else {
+      others.push_back(i);
+    }
+  }
+  if (kernels != nullptr) {
+    if (const std::size_t first = kernels->first_new_nonfinite(device, pairs); first < pairs.size()) return first;
+    for (const Tensor& average : averages) average.storage()->mark_written();
+    kernels->blend(device, pairs, static_cast<float>(weight));
+  }
+  for (const std::size_t i : others)
+    averages[i].copy_(where(isfinite(averages[i]), lerp(averages[i], matched[i], weight), matched[i]));
+  return std::nullopt;
+}
+
+}  // namespace wick
