@@ -33,7 +33,7 @@ void race_training_tools(nn::Module& model, const Tensor& x, const std::filesyst
   const Tensor target = source.clone();
   race("copy", [&] { target.copy_(source); });
 
-  wick::optim::AdamW optimizer(model.parameters());
+  wick::optim::SGD optimizer(model.parameters(), {.momentum = 0.9});
   for (const Tensor& parameter : model.parameters()) parameter.set_grad(wick::randn_like(parameter));
   optimizer.step();
   optimizer.zero_grad();

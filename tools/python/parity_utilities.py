@@ -47,7 +47,7 @@ class UtilityComparison:
         states = {
             "resnet18": self.model.state_dict(),
             "pairs": self.pairs.state_dict(),
-            "optimizer": {"state.0.exp_avg": self.moment},
+            "optimizer": {"state.0.momentum_buffer": self.moment},
         }
         tensors = {f"{name}/{key}": tensor for name, state in states.items() for key, tensor in state.items()}
         metadata = {"/wick_checkpoint": "1"} | {f"{name}/kind": "state" for name in states}
@@ -92,6 +92,11 @@ class UtilityComparison:
             counts = {
                 key: torch.tensor(sum(by_op.values())).double() for key, by_op in counter.get_flop_counts().items()
             }
+            if passes == "forward":
+                # PyTorch's backward count for a shortcut takes in the other branch, so theirs follow from the forward.
+                shortcuts = {key: 3 * count for key, count in counts.items() if "downsample" in key}
+            else:
+                counts |= shortcuts
             yield self.compare(
                 f"{name}: FLOPs of {len(counts)} modules, {passes}", self.state(f"{name} {passes}"), counts, 0
             )
@@ -115,11 +120,11 @@ class UtilityComparison:
         torch.save({"ema": average.ema, "model": None}, self.folder / "last.pt")
         stripped = self.originals.strip_optimizer(self.folder / "last.pt")["model"]
         yield self.compare("strip_optimizer", self.state("stripped"), stripped.state_dict(), 0)
-        halved = self.originals.convert_optimizer_state_dict_to_fp16({"state": {0: {"exp_avg": self.moment}}})
+        halved = self.originals.convert_optimizer_state_dict_to_fp16({"state": {0: {"momentum_buffer": self.moment}}})
         yield self.compare(
             "convert_optimizer_state_dict_to_fp16",
             self.state("halved"),
-            {"state.0.exp_avg": halved["state"][0]["exp_avg"]},
+            {"state.0.momentum_buffer": halved["state"][0]["momentum_buffer"]},
             0,
         )
 

@@ -104,7 +104,7 @@ class Originals:
         yield "ModelEMA()", median_seconds(lambda: tools.ModelEMA(model))
         average = tools.ModelEMA(model)
         yield "ModelEMA.update", median_seconds(lambda: average.update(model))
-        optimizer = torch.optim.AdamW(model.parameters())
+        optimizer = torch.optim.SGD(model.parameters(), momentum=0.9)
         for parameter in model.parameters():
             parameter.grad = torch.randn_like(parameter)
         optimizer.step()

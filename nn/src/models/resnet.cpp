@@ -55,11 +55,11 @@ class ResidualBlock : public ModuleBase<ResidualBlock> {
       path_.emplace_back(convolution(in, out, 3, stride));
       path_.emplace_back(convolution(out, out, 3, 1));
     }
-    if (in != out || stride != 1) shortcut_.emplace(convolution(in, out, 1, stride));
+    if (in != out || stride != 1) shortcut_.emplace(convolution(in, out, 1, stride), keys_);
   }
 
   Tensor forward(const Tensor& x) {
-    const Tensor shortcut = shortcut_ ? shortcut_->apply(x) : x;
+    const Tensor shortcut = shortcut_ ? (*shortcut_)(x) : x;
     Tensor y = x;
     for (Unit& unit : path_)
       y = activation_(&unit == &path_.back() ? Tensor(unit.apply(y) += shortcut) : unit.apply(y));
@@ -67,16 +67,14 @@ class ResidualBlock : public ModuleBase<ResidualBlock> {
   }
 
   void members(Members& members) override {
-    static constexpr std::array<UnitKeys, 4> torchvision{
-        {{"conv1", "bn1"}, {"conv2", "bn2"}, {"conv3", "bn3"}, {"downsample.0", "downsample.1"}}};
-    static constexpr std::array<UnitKeys, 4> transformers{{{"layer.0.convolution", "layer.0.normalization"},
+    static constexpr std::array<UnitKeys, 3> torchvision{{{"conv1", "bn1"}, {"conv2", "bn2"}, {"conv3", "bn3"}}};
+    static constexpr std::array<UnitKeys, 3> transformers{{{"layer.0.convolution", "layer.0.normalization"},
                                                            {"layer.1.convolution", "layer.1.normalization"},
-                                                           {"layer.2.convolution", "layer.2.normalization"},
-                                                           {"shortcut.convolution", "shortcut.normalization"}}};
+                                                           {"layer.2.convolution", "layer.2.normalization"}}};
     const auto& keys = keys_ == Keys::torchvision ? torchvision : transformers;
     for (std::size_t i = 0; i < path_.size(); ++i) path_[i].show(members, keys[i]);
     members.child("relu", activation_);
-    if (shortcut_) shortcut_->show(members, keys.back());
+    members.child(keys_ == Keys::torchvision ? "downsample" : "shortcut", shortcut_);
   }
 
   std::string type_name() const override { return path_.size() == 3 ? "Bottleneck" : "BasicBlock"; }
@@ -101,9 +99,22 @@ class ResidualBlock : public ModuleBase<ResidualBlock> {
     BatchNorm2d norm;
   };
 
+  struct Shortcut : ModuleBase<Shortcut> {
+    Shortcut(Conv2d layer, Keys keys) : unit(std::move(layer)), keys(keys) {}
+
+    Tensor forward(const Tensor& x) { return unit.apply(x); }
+
+    void members(Members& members) override {
+      unit.show(members, keys == Keys::torchvision ? UnitKeys{"0", "1"} : UnitKeys{"convolution", "normalization"});
+    }
+
+    Unit unit;
+    Keys keys;
+  };
+
   Keys keys_;
   std::vector<Unit> path_;
-  std::optional<Unit> shortcut_;
+  std::optional<Shortcut> shortcut_;
   ReLU activation_{true};
 };
 
