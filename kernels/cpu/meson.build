@@ -3,7 +3,8 @@ cpu_include = include_directories('include')
 # NEON is the baseline on Arm.
 isa_flags = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
-  avx2_flags = ['-mavx2', '-mfma', '-mf16c']
+  # Eigen 3.4 overlooks F16C under GCC, and would convert halves one by one.
+  avx2_flags = ['-mavx2', '-mfma', '-mf16c', '-DEIGEN_HAS_FP16_C=']
   avx512_flags = avx2_flags + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
   isa_flags += {'avx2': avx2_flags, 'avx512': avx512_flags, 'avx512bf16': avx512_flags + '-mavx512bf16'}
 endif

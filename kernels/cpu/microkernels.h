@@ -295,6 +295,9 @@ struct Variant {
 
   bool (*has_new_nonfinite)(const float* averages, const float* values, std::int64_t size);
   void (*blend)(float* averages, const float* values, std::int64_t size, float weight);
+
+  /// Returns the largest finite magnitude.
+  float (*to_half)(const float* source, Half* target, std::int64_t size);
 };
 
 /// The loops of processors with a bf16 dot product. A pair of bf16 numbers passes for one `float`, so its GEMM has

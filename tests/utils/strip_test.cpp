@@ -3,6 +3,7 @@
 #include <wick/file.h>
 #include <wick/wick.h>
 
+#include <cmath>
 #include <csignal>
 
 #include "../support/program.h"
@@ -108,6 +109,24 @@ TEST_CASE_FIXTURE(Trained, "a process that is killed while it writes leaves the 
   REQUIRE(waitpid(child, nullptr, 0) == child);
   CHECK(files() == std::vector<std::string>{"last.safetensors"});
   CHECK((read_file(file) == before));
+}
+
+TEST_CASE("to_half rounds as to() does, and finds each tensor's largest finite magnitude") {
+  const Threads threads(3);
+  const Tensor large = randn({3, 50'021});
+  large[2][-1].fill_(-70'000);
+  const std::vector tensors{
+      large,     empty({0}),           tensor({1.5, -HUGE_VAL, std::nan("")}), large.slice(1, 0, 9, 2),
+      large.t(), ones({1}, DType::f64)};
+  for_each_isa([&] {
+    const std::vector<Halved> halved = to_half(tensors);
+    Values largest;
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      CHECK(equal(nan_to_num(halved[i].values, 7), nan_to_num(tensors[i].to(DType::f16), 7)));
+      largest.push_back(halved[i].largest);
+    }
+    CHECK(largest == Values{70'000, 0, 1.5, amax(abs(tensors[3])).item<double>(), 70'000, 1});
+  });
 }
 
 TEST_CASE("halving an optimizer's state spares steps, second moments and what f16 cannot hold") {

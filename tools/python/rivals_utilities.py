@@ -167,5 +167,6 @@ def race_utilities(wick: Path, folder: Path, threads: int) -> None:
     for utility, cells in columns.items():
         print(f"| {' | '.join([utility, *cells, '', '', ''][:7])} |")
     gigabytes = 4 * originals.tools.get_num_params(originals.model) / 1e9
-    update, plain = 3 * gigabytes / ours["ModelEMA.update"], 2 * gigabytes / ours["copy"]
+    # The update reads the model twice, since it must find a NaN before it changes anything.
+    update, plain = 4 * gigabytes / ours["ModelEMA.update"], 2 * gigabytes / ours["copy"]
     print(f"\nResNet-50's EMA update reads and writes {update:.1f} GB/s, and a copy {plain:.1f}: {update / plain:.0%}")

@@ -4,7 +4,7 @@
 #include <wick/log.h>
 #include <wick/model_tools.h>
 #include <wick/nn/wrapper.h>
-#include <wick/ops/blend.h>
+#include <wick/ops/lists.h>
 
 #include <cmath>
 #include <unordered_set>

@@ -22,14 +22,19 @@ NamedTensors convert_optimizer_state_dict_to_fp16(const NamedTensors& state) {
   const auto is_delicate = [](std::string_view key) {
     return key.ends_with("_sq") || key.ends_with("square_avg") || key.ends_with("grad_avg") || key.ends_with(".step");
   };
-  NamedTensors result;
+  constexpr double smallest_normal = 0x1p-14;
+  std::vector<const std::string*> keys;
+  std::vector<Tensor> tensors;
   for (const auto& [key, tensor] : state) {
-    bool halves = key.starts_with("state.") && tensor.dtype() == DType::f32 && !is_delicate(key);
-    if (halves) {
-      const double largest = largest_finite_magnitude(tensor);
-      halves = largest == 0 || (largest >= kSmallestNormalF16 && largest <= kLargestF16);
-    }
-    result.set(key, halves ? tensor.detach().to(DType::f16) : tensor);
+    if (!key.starts_with("state.") || tensor.dtype() != DType::f32 || is_delicate(key)) continue;
+    keys.push_back(&key);
+    tensors.push_back(tensor);
+  }
+  NamedTensors result = state;
+  auto key = keys.begin();
+  for (const auto& [values, largest] : to_half(tensors)) {
+    if (largest == 0 || (largest >= smallest_normal && largest <= kLargestF16)) result.set(**key, values);
+    ++key;
   }
   return result;
 }

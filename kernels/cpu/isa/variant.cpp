@@ -1,9 +1,9 @@
 // Compiled once for each instruction set.
 #include <Random123/philox.h>
 
-#include "blend.h"
 #include "channelwise.h"
 #include "copy.h"
+#include "lists.h"
 #include "rows.h"
 #include "winograd.h"
 
@@ -37,6 +37,7 @@ extern constinit const Variant kVariant{
     .philox = philox,
     .has_new_nonfinite = has_new_nonfinite,
     .blend = blend,
+    .to_half = to_half,
 };
 
 }  // namespace wick::cpu::WICK_ISA

@@ -115,11 +115,19 @@ struct BlendPair {
   std::int64_t count = 0;
 };
 
+/// The same for `to_half`.
+struct HalvingPair {
+  const float* source = nullptr;
+  Half* target = nullptr;
+  std::int64_t count = 0;
+};
+
 /// Work on all of a model's tensors in one launch, where a kernel for each would cost more than the arithmetic.
 struct ListKernels {
   /// The position of the first pair that `blend_` must refuse, or else the number of pairs.
   std::size_t (*first_new_nonfinite)(Device, std::span<const BlendPair>);
   void (*blend)(Device, std::span<const BlendPair>, float weight);
+  void (*to_half)(Device, std::span<const HalvingPair>, std::span<float> largest);
 };
 
 }  // namespace wick

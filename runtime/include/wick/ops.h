@@ -2,12 +2,12 @@
 
 #include <wick/ops/activation.h>
 #include <wick/ops/attention.h>
-#include <wick/ops/blend.h>
 #include <wick/ops/convolution.h>
 #include <wick/ops/factories.h>
 #include <wick/ops/indexing.h>
 #include <wick/ops/interpolate.h>
 #include <wick/ops/join.h>
+#include <wick/ops/lists.h>
 #include <wick/ops/logic.h>
 #include <wick/ops/math.h>
 #include <wick/ops/matmul.h>

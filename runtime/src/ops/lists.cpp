@@ -2,8 +2,9 @@
 #include <wick/dispatch.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
-#include <wick/ops/blend.h>
+#include <wick/ops/lists.h>
 #include <wick/ops/logic.h>
+#include <wick/ops/math.h>
 #include <wick/ops/reduction.h>
 #include <wick/storage.h>
 
@@ -16,9 +17,9 @@ bool has_new_nonfinite(const Tensor& average, const Tensor& value) {
   return !all(isfinite(value) | (value == average) | (isnan(value) & isnan(average))).item<bool>();
 }
 
-bool suits_list_kernels(const Tensor& average, Device device) {
-  return average.dtype() == DType::f32 && average.device() == device && average.spec().is_dense() &&
-         !average.storage()->is_read_only();
+bool suits_list_kernels(const Tensor& tensor, Device device) {
+  return tensor.dtype() == DType::f32 && tensor.device() == device && tensor.spec().is_dense() &&
+         !tensor.storage()->is_read_only();
 }
 
 }  // namespace
@@ -60,6 +61,33 @@ std::optional<std::size_t> blend_(std::span<const Tensor> averages, std::span<co
   for (const std::size_t i : others)
     averages[i].copy_(where(isfinite(averages[i]), lerp(averages[i], matched[i], weight), matched[i]));
   return std::nullopt;
+}
+
+std::vector<Halved> to_half(std::span<const Tensor> tensors) {
+  if (tensors.empty()) return {};
+  const NoGrad no_grad;
+  const Device device = tensors[0].device();
+  const ListKernels* const kernels = backend_of(device).list_kernels();
+  std::vector<Halved> results(tensors.size());
+  std::vector<HalvingPair> pairs(tensors.size());  // empty for those that go op by op
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& tensor = tensors[i];
+    check(is_floating_point(tensor.dtype()), "to_half: needs floating tensors, not {}", tensor.dtype());
+    if (kernels != nullptr && suits_list_kernels(tensor, device)) {
+      results[i].values = Tensor({DType::f16, device, tensor.shape(), tensor.strides()});
+      results[i].values.storage()->mark_written();
+      pairs[i] = {static_cast<const float*>(tensor.strided_data()),
+                  reinterpret_cast<Half*>(address_of(results[i].values)), tensor.numel()};
+    } else {
+      results[i] = {tensor.detach().to(DType::f16),
+                    tensor.numel() > 0 ? amax(abs(nan_to_num(tensor, 0, 0, 0))).item<double>() : 0};
+    }
+  }
+  std::vector<float> largest(tensors.size());
+  if (kernels != nullptr) kernels->to_half(device, pairs, largest);
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    results[i].largest = std::max<double>(results[i].largest, largest[i]);
+  return results;
 }
 
 }  // namespace wick
