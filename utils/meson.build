@@ -15,6 +15,7 @@ parts += static_library(
   'src/classify.cpp',
   'src/compile.cpp',
   'src/devices.cpp',
+  'src/dry_run.cpp',
   'src/early_stopping.cpp',
   'src/ema.cpp',
   'src/environment.cpp',

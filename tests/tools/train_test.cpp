@@ -132,8 +132,8 @@ TEST_CASE_FIXTURE(Stripes,
   CHECK(stalled.err == Containing{"stopped early"});
   const int epochs = stalled.json()["epochs"];
   CHECK(epochs < 8);
-  CHECK(dtype_in("last.safetensors", "optimizer/state.0.exp_avg") == DType::f16);
   CHECK(resume({}).json()["epochs"] == epochs);
+  CHECK(dtype_in("last.safetensors", "optimizer/state.0.exp_avg") == DType::f16);
   CHECK(resume({"--patience", "0", "--epochs", std::to_string(epochs + 1)}).json()["epochs"] == epochs + 1);
 
   REQUIRE(run_wick({"strip", path() / "run/last.safetensors"}).status == 0);

@@ -79,7 +79,9 @@ TEST_CASE("a failed warm-up warns and returns the model") {
   CHECK(attempt_compile(valued, Device::cpu(), {.inputs = {2}, .warmup = true}) == valued);
   const auto linear = std::make_shared<nn::Linear>(3, 3);
   CHECK(attempt_compile(linear, Device::cpu(), {.inputs = {2}, .warmup = true}) == linear);
-  REQUIRE(warnings.messages.size() == 2);
+  linear->register_forward_pre_hook([](auto& /*module*/, auto& /*x*/) {});
+  CHECK(attempt_compile(linear, Device::cpu(), {.inputs = {2}, .warmup = true}) == linear);
+  REQUIRE(warnings.messages.size() == 3);
   CHECK(warnings.messages[0] == Containing{"Valued runs uncompiled, since it reads a value"});
   CHECK(warnings.messages[1] == Containing{"expects 3 features"});
 }

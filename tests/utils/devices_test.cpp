@@ -42,6 +42,7 @@ TEST_CASE("without a GPU, selection gives the CPU and the GPU utilities say so")
   for (const char* spec : {"mps", "cuda", "0", "cuda:9", "cpu:1", "-2"})
     CHECK_FAILS("the devices are: cpu", select_device(spec));
   CHECK_FAILS("no device 'cuda:0'", select_device(0));
+  CHECK_FAILS("holds no data", select_device("meta"));
   CHECK_FAILS("lists cpu twice", select_devices("cpu,cpu"));
   CHECK_FAILS("no device 'cuda:0'", get_gpu_info());
   CHECK_FAILS("no device 'cuda:0'", ones({1}).cuda());

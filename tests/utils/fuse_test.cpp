@@ -157,6 +157,12 @@ TEST_CASE("fuse leaves a pair that anything else depends on") {
         return y;
       },
   };
+  CHECK(folded_in([](Wired& m, In x) {
+          const Tensor total = zeros({1});
+          total += sum(abs(x));
+          const Tensor y = m.conv(x);
+          return total.item<float>() > 0 ? m.norm(y) + y : m.norm(y);
+        }) == 0);
   for (std::size_t i = 0; i < wirings.size(); ++i) {
     INFO("wiring ", i);
     CHECK(folded_in(wirings[i]) == 0);

@@ -57,6 +57,36 @@ TEST_CASE("FLOPs are those of the true size, and a failure is an error") {
   model.reads_values = true;
   CHECK_FAILS("use get_flops_with_torch_profiler", get_flops(model, 8));
   CHECK(get_flops_with_torch_profiler(model, 8) == 1536e-9);
+  CHECK(model_info(model, {.inputs = 8}).gflops == 1536e-9);
+}
+
+/// Branches on a buffer that it has just written, and picks rows at random.
+struct Counting : nn::ModuleBase<Counting> {
+  Tensor forward(const Tensor& x) {
+    calls += 1;
+    return calls.item<int>() > 0 ? layer(index_select(x, 0, randint(0, 2, {5}))) : x;
+  }
+
+  void members(nn::Members& members) override {
+    members.buffer("calls", calls);
+    members.child("layer", layer);
+  }
+
+  Tensor calls = zeros({});
+  nn::Linear layer{3, 3};
+};
+
+TEST_CASE("counting never goes by a value that it did not compute, and calls no hook without data") {
+  Counting model;
+  const auto block = default_generator().position().block;
+  CHECK_FAILS("reads values", get_flops(model, {2, 3}));
+  CHECK(get_flops_with_torch_profiler(model, {2, 3}) == 90e-9);
+  CHECK((model.calls.item<int>() == 0 && default_generator().position().block == block));
+
+  int calls = 0;
+  model.layer.register_forward_hook([&](auto& /*module*/, auto& /*x*/, auto& /*y*/) { ++calls; });
+  CHECK(get_flops(model.layer, {3}) == 18e-9);
+  CHECK((calls == 0 && model.layer.has_hooks()));
 }
 
 TEST_CASE("model_info counts leaves and ties once, and describes each parameter") {

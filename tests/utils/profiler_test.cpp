@@ -48,6 +48,18 @@ TEST_CASE_FIXTURE(TemporaryFolder, "the profiler records each op's time, shapes 
   CHECK((events[3]["ph"] == "X" && events[3]["ts"] >= events[2]["ts"] && events[3]["dur"] <= events[2]["dur"]));
 }
 
+TEST_CASE("the profiler copes with scopes that outlast its report, or began before it") {
+  FlopCounterMode counter;
+  std::optional<RecordFunction> earlier("earlier");
+  Profiler profiler;
+  earlier.reset();
+  const RecordFunction label("open");
+  exp(ones({9}));
+  for (const KeyAverages::Row& row : profiler.key_averages().rows)
+    CHECK((row.self_seconds >= 0 && row.key != "earlier"));
+  CHECK(row_of(profiler.key_averages(), "open").seconds > 0);
+}
+
 TEST_CASE("the profiler sees a compiled model's own steps") {
   nn::Compiled model(small_model());
   const InferenceMode inference;
@@ -55,7 +67,7 @@ TEST_CASE("the profiler sees a compiled model's own steps") {
   model.eval()(x);
   Profiler profiler;
   model(x);
-  const ProfileEvent& step = profiler.events().back();
+  const ProfileEvent step = profiler.events().back();
   CHECK((step.kind == ProfileEvent::Kind::step && step.name == "conv2d+addcmul+relu" && step.scope == "Sequential.0"));
   CHECK((step.costs.flops == 1200 && step.costs.bytes == 800 && !step.algorithm.empty()));
   FlopCounterMode counter;

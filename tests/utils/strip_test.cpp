@@ -83,6 +83,20 @@ TEST_CASE_FIXTURE(Trained, "wick convert writes one file with plain keys, fused 
   check_one_line_failure(run_wick({"convert", file, file}), "would overwrite");
   check_one_line_failure(run_wick({"convert", file, path() / "x.pt"}), "Wick writes safetensors");
 
+  REQUIRE(run_wick({"strip", other}).status == 0);
+  CHECK(load_safetensors(other).tensors.size() == fused->state_dict().size());
+  CHECK(load_safetensors(other).tensors.contains("classifier.1.bias"));
+
+  const auto precise = average.ema->clone();
+  precise->to(DType::f64).state_dict().at("classifier.1.bias").fill_(0.1);
+  save_model(*precise, file, DType::f64);
+  REQUIRE(run_wick({"convert", file, other, "--dtype", "f64"}).status == 0);
+  CHECK(values(load_safetensors(other).tensors.at("classifier.1.bias"))[0] == 0.1);
+
+  write("sharded/model.safetensors.index.json", R"({"weight_map": {"a": "part.safetensors"}})");
+  const std::string shard = write("sharded/part.safetensors", "weights");
+  check_one_line_failure(run_wick({"convert", path() / "sharded", shard}), "would overwrite");
+
   initialize_weights(*average.ema);
   save_model(*average.ema, other);
   CHECK(values((*load_model(other))(x)) == values((*average.ema)(x)));

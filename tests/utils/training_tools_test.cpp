@@ -137,6 +137,17 @@ TEST_CASE_FIXTURE(TemporaryFolder, "a partial load takes what fits, and says wha
   CHECK_FAILS("do not fit", load_model(data_file("resnet"), {.weights = path() / "body", .partial = true}));
 }
 
+TEST_CASE_FIXTURE(TemporaryFolder,
+                  "a partial load takes class names only with the head, and the input only with the stem") {
+  nn::ConvNet trained({.in_channels = 3, .num_classes = 2});
+  reset_classifier(trained, {"cat", "dog"});
+  save_model(trained, path() / "colour");
+  save_model(nn::ConvNet(), path() / "grey");
+  const Warnings warnings;
+  const auto model = load_model(path() / "grey", {.weights = path() / "colour", .partial = true});
+  CHECK((!model->attributes.contains(kNamesAttribute) && model->input_specs[0].shape[1] == 1));
+}
+
 TEST_CASE("set_module names a type") {
   struct Plain : nn::ModuleBase<Plain> {};
   nn::set_module<Plain>("zoo.Fancy");

@@ -30,10 +30,14 @@ void check_format(const std::filesystem::path& output) {
 void convert(const Options& options) {
   check_format(options.output);
   refuse_to_overwrite_inputs(options);
-  std::shared_ptr<nn::Module> model = find_model(options.model, {.weights = options.weights}).module;
-  if (options.fuse) model = fuse(*model);
+  const DType dtype = options.dtype.value_or(DType::f32);
+  const LoadedModel model =
+      find_model(options.model, {.weights = options.weights, .dtype = promote_types(dtype, DType::f32)});
+  const std::shared_ptr<nn::Module> result = options.fuse ? fuse(*model.module) : model.module;
   const Interruption waits_for_the_file;
-  save_model(*model, options.output, options.dtype.value_or(DType::f32));
+  save_model(*result, options.output, dtype);
+  if (model.has_seeded_weights)
+    report("warning", options.model + " has random weights; give --weights for trained ones");
   report_file(options, options.output);
 }
 

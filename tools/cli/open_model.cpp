@@ -24,11 +24,19 @@ LoadedModel find_model(const std::string& name, const LoadOptions& options) {
 }
 
 void refuse_to_overwrite_inputs(const Options& options) {
-  const std::string& model = options.model;
-  for (const std::string& source :
-       {options.input, options.weights, model, model + "/model.safetensors", model + "/config.json"}) {
-    std::error_code ignored;
-    check(!std::filesystem::equivalent(source, options.output, ignored),
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (!fs::exists(options.output, ignored)) return;
+  const fs::path folder = options.model;
+  std::vector<fs::path> sources{options.input, options.model, folder / "model.safetensors", folder / "config.json",
+                                folder / "preprocessor_config.json"};
+  for (const fs::path& weights : {fs::path(options.weights), folder / "model.safetensors.index.json"}) {
+    sources.push_back(weights);
+    if (weights.extension() != ".json" || !fs::exists(weights, ignored)) continue;
+    for (const std::string& shard : shard_names(weights)) sources.push_back(weights.parent_path() / shard);
+  }
+  for (const fs::path& source : sources) {
+    check(!fs::equivalent(source, options.output, ignored),
           "{}: the output would overwrite a file that the command reads", options.output);
   }
 }
@@ -36,7 +44,8 @@ void refuse_to_overwrite_inputs(const Options& options) {
 OpenModel open_model(const Options& options) {
   const Device device = select_device(options.device);
   const DType dtype = options.dtype.value_or(DType::f32);
-  const auto [model, has_seeded_weights] = find_model(options.model, {.weights = options.weights});
+  const auto [model, has_seeded_weights] =
+      find_model(options.model, {.weights = options.weights, .dtype = promote_types(dtype, DType::f32)});
   model->to(device, dtype);
   return {.module = options.eager ? model
                                   : attempt_compile(

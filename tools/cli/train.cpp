@@ -98,7 +98,7 @@ class Trainer {
     save();
     while (batches_.epoch() < setup_.settings.epochs && !has_stalled()) run_epoch();
     if (batches_.epoch() == setup_.settings.epochs) return;
-    fmt::print(stderr, "stopped early: epoch {} is still the best, {} epochs on; --resume --patience 0 goes on\n",
+    fmt::print(stderr, "stopped early: epoch {} has not been beaten in {} epochs; --resume --patience 0 goes on\n",
                stopper_.best_epoch, batches_.epoch() - stopper_.best_epoch);
   }
 
@@ -150,7 +150,7 @@ class Trainer {
   void save() {
     Checkpoint checkpoint;
     for_each_part([&](const char* name, const auto& part) { checkpoint.put(name, part); });
-    if (options_.train.halves_optimizer)
+    if (setup_.settings.halves_optimizer)
       checkpoint.put("optimizer", convert_optimizer_state_dict_to_fp16(optimizer_.state_dict()));
     checkpoint.put("history", history_);
     checkpoint.put("settings", setup_.settings.to_json());

@@ -12,7 +12,7 @@
 namespace wick::cli {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainSettings, model, data, seed, epochs, batch, patience, lr, head_boost, flip,
-                                   dtype)
+                                   halves_optimizer, dtype)
 
 namespace {
 
@@ -91,7 +91,7 @@ TrainSetup set_up_new_run(const Options& options) {
   }
   nn::Module& model = setup.model->requires_grad_();  // a stripped one is frozen
   const auto* const names = model.attribute<std::vector<std::string>>(kNamesAttribute);
-  if (names == nullptr || *names != data.classes) {
+  if (names == nullptr || *names != data.classes || classifier_of(model).weight.size(0) != std::ssize(data.classes)) {
     reset_classifier(model, data.classes);
     settings.head_boost = is_trained ? 10 : 1;
   }
@@ -104,6 +104,7 @@ TrainSetup set_up_new_run(const Options& options) {
   settings.batch = given.batch.value_or(data.native ? 128 : 32);
   settings.patience = given.patience.value_or(EarlyStopping().patience);
   settings.lr = given.lr.value_or(is_trained ? 3e-4 : 3e-3);
+  settings.halves_optimizer = given.halves_optimizer;
   settings.flip = given.flip.value_or(data.can_flip);
   settings.dtype = to_string(options.dtype.value_or(DType::f32));
   return setup;
@@ -132,6 +133,7 @@ TrainSetup set_up_resumed_run(const Options& options, const Checkpoint& checkpoi
   settings.epochs = given.epochs.value_or(settings.epochs);
   settings.patience = given.patience.value_or(settings.patience);
   init_seeds(settings.seed, /*deterministic=*/true);
+  settings.halves_optimizer = settings.halves_optimizer || given.halves_optimizer;
   if (given.data) settings.data = data_folder(*given.data);
 
   setup.data = open_train_data(settings.data, settings.seed);

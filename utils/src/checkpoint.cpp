@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <wick/checkpoint.h>
+#include <wick/environment.h>
 #include <wick/ops/factories.h>
 
 #include <charconv>
@@ -55,20 +56,22 @@ Checkpoint Checkpoint::load(const std::filesystem::path& path) {
   const auto prefix = file.metadata.extract(kPrefixKey);
   check(!prefix || prefix.mapped() == "model/", "{}: the checkpoint's prefix is damaged", path.string());
   for (const auto& [key, tensor] : file.tensors) checkpoint.tensors_[prefix ? prefix.mapped() + key : key] = tensor;
+  checkpoint.is_bare_ = !prefix.empty();
   checkpoint.texts_ = std::move(file.metadata);
   return checkpoint;
 }
-
-void Checkpoint::save(const std::filesystem::path& path) const { write(path, ""); }
 
 void save_model(const nn::Module& model, const std::filesystem::path& path, DType dtype) {
   check(is_floating_point(dtype), "save_model: the dtype must be a floating one, not {}", dtype);
   Checkpoint checkpoint;
   checkpoint.put("model", *model.clone([&](const Tensor& tensor) { return narrowed(tensor, dtype); }));
-  checkpoint.write(path, "model/");
+  checkpoint.is_bare_ = true;
+  checkpoint.save(path);
 }
 
-void Checkpoint::write(const std::filesystem::path& path, const std::string& prefix) const {
+void Checkpoint::save(const std::filesystem::path& path) const {
+  const bool has_only_a_model = under(tensors_, "model") == std::pair(tensors_.begin(), tensors_.end());
+  const std::string prefix = is_bare_ && has_only_a_model ? "model/" : "";
   NamedTensors tensors;
   for (const auto& [key, tensor] : tensors_) tensors.set(key.substr(prefix.size()), tensor);
   std::map<std::string, std::string> metadata = texts_;
@@ -148,7 +151,8 @@ void Checkpoint::strip() {
   for (const auto& [key, tensor] : weights) stripped.tensors_["model/" + key] = narrowed(tensor, DType::f16);
   stripped.texts_ = {{kind_key("model"), "state"}, {frozen_key("model"), "true"}};
   if (has_architecture(kept)) stripped.texts_[architecture_key("model")] = texts_.at(architecture_key(kept));
-  stripped.put("epoch", -1);
+  if (!is_bare_) stripped.put("epoch", -1);
+  stripped.put("version", wick::version());
   for (const char* name : {"ema", "optimizer", "scaler", "updates", "best_fitness"}) erase(name);
   merge(stripped);
 }
@@ -195,13 +199,13 @@ void Checkpoint::load_into(const std::string& name, const std::function<void(con
 
 bool Checkpoint::has_architecture(const std::string& name) const { return texts_.contains(architecture_key(name)); }
 
-std::shared_ptr<nn::Module> Checkpoint::model(const std::string& name) const {
+std::shared_ptr<nn::Module> Checkpoint::model(const std::string& name, DType dtype) const {
   check_has(contains(name), "model", name);
   check(has_architecture(name), "{}: '{}' is not a built-in architecture; build it in code, and restore() its weights",
         source_, name);
   const nlohmann::json description = parse_json(texts_.at(architecture_key(name)), source_);
   std::shared_ptr<nn::Module> model = naming_file(source_, [&] { return build_architecture(description); });
-  restore(name, *model);
+  restore(name, model->to(dtype));
   if (texts_.contains(frozen_key(name))) model->requires_grad_(false);
   model->eval();
   return model;

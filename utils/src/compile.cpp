@@ -39,7 +39,7 @@ CompileReport warm_up(nn::Compiled& compiled, Device device, const ExampleInputs
     const std::shared_ptr<const Plan> plan = compiled.build_plan(inputs);
     report.compile_seconds = time_sync(device) - start;
     if (plan && !plan->replayable()) report.failure = plan->obstacle();
-    if (plan && plan->replayable()) plan->run(inputs);
+    if (report.failure.empty()) compiled(inputs);
     report.warmup_seconds = time_sync(device) - start - report.compile_seconds;
   } catch (const std::exception& error) {
     report.failure = fmt::format("its warm-up failed: {}", error.what());

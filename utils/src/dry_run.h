@@ -3,33 +3,46 @@
 #include <wick/dispatch.h>
 #include <wick/grad_mode.h>
 #include <wick/nn/module.h>
+#include <wick/ops/random.h>
 #include <wick/storage.h>
 
-#include <algorithm>
+#include <unordered_set>
 
+// Two ways to run a copy of a model in eval mode, without an effect on the original or on the random stream.
 namespace wick {
 
-/// A copy of a model's modules over the same memory. What its `forward` stores in a field does not reach the original.
-inline std::shared_ptr<nn::Module> stand_in_for(const nn::Module& model) {
-  return model.clone([](const Tensor& tensor) { return tensor.detach(); });
-}
-
-/// Lets a model run, also on placeholders, without a lasting effect on its tensors or on the random stream.
+/// For placeholders. The copy shares the model's memory and has no hooks, which would keep what they see. A write
+/// that cannot or must not happen is skipped, and whatever then asks for that tensor's values gets `MissingData`.
 class DryRun final : public Mode {
+ public:
+  explicit DryRun(const nn::Module& original);
+
+  std::shared_ptr<nn::Module> model;
+
  protected:
-  OpOutputs handle(const OpCall& call) override {
-    const auto lacks_data = [](const Tensor& input) { return input.defined() && !input.has_data(); };
-    if (call.in_place() && (call.destinations[0].storage()->id() < first_own_id_ || call.op.random ||
-                            std::any_of(call.inputs.begin(), call.inputs.end(), lacks_data))) {
-      infer_outputs(call);
-      return OpOutputs(call.destinations);
-    }
-    return call.op.decompose != nullptr ? decompose(call) : dispatch(call);
-  }
+  OpOutputs handle(const OpCall& call) override;
+  void on_access(const Tensor& tensor, Access access) override;
+
+ private:
+  bool is_foreign(const Tensor& tensor) const { return tensor.storage()->id() < first_own_id_; }
+  bool is_stale(const Tensor& tensor) const { return stale_.contains(tensor.storage()->id()); }
+
+  NoGrad no_grad_;
+  std::uint64_t first_own_id_ = Storage(Storage::Placeholder{}, 0, Device::meta()).id();
+  std::unordered_set<std::uint64_t> stale_;
+};
+
+/// For real inputs, on a deep copy with the model's hooks.
+class TrialRun {
+ public:
+  explicit TrialRun(const nn::Module& original) : model(original.clone()) { model->eval(); }
+
+  std::shared_ptr<nn::Module> model;
 
  private:
   NoGrad no_grad_;
-  std::uint64_t first_own_id_ = Storage(Storage::Placeholder{}, 0, Device::meta()).id();
+  Generator generator_;
+  DefaultGenerator own_stream_{generator_};
 };
 
 }  // namespace wick

@@ -5,6 +5,7 @@
 #include <wick/nn/convolution.h>
 #include <wick/nn/normalization.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "dry_run.h"
@@ -40,18 +41,21 @@ struct OwnTensors final : nn::Members {
 /// Watches one pass for who reads each module's tensors and each layer's outputs.
 class PairFinder final : public Mode {
  public:
-  explicit PairFinder(nn::Module& model) : Mode({.watches_scopes = true}) {
+  /// Takes the hooks' places from `original`, of which `model` is a copy.
+  PairFinder(nn::Module& model, const nn::Module& original) : Mode({.watches_scopes = true}) {
+    const auto originals = const_cast<nn::Module&>(original).named_modules();
     for (const auto& [path, module] : model.named_modules()) {
       const std::size_t position = parts_.size();
       positions_[module] = position;
-      parts_.push_back({kind_of(*module), module->has_hooks()});
+      const bool is_hooked = originals.at(position).second->has_hooks();
+      parts_.push_back({kind_of(*module), is_hooked});
       OwnTensors own;
       module->members(own);
       for (const Tensor& tensor : own.tensors) {
         const auto [holder, is_first] = holders_.emplace(tensor.storage()->id(), position);
         if (!is_first) parts_[position].is_entangled = parts_[holder->second].is_entangled = true;
       }
-      if (!module->has_hooks()) continue;
+      if (!is_hooked) continue;
       module->register_forward_hook([this](nn::Module& /*module*/, const TensorTree& inputs, TensorTree& outputs) {
         expose(inputs);
         expose(outputs);
@@ -152,14 +156,12 @@ class PairFinder final : public Mode {
   std::unordered_map<std::uint64_t, Output> outputs_;
 };
 
-template <class MakeInputs>
-std::vector<FusionPair> trace(const nn::Module& model, const MakeInputs& make_inputs) {
-  const std::shared_ptr<nn::Module> stand_in = stand_in_for(model);
+template <class Run>
+std::vector<FusionPair> trace(const nn::Module& model, const TensorTree& inputs) {
   const Autocast off{AutocastState{}};
-  const TensorTree inputs = make_inputs();
-  DryRun dry_run;
-  PairFinder finder(stand_in->eval());
-  finder.expose((*stand_in)(inputs));
+  Run run(model);
+  PairFinder finder(*run.model, model);
+  finder.expose((*run.model)(inputs));
   return finder.pairs();
 }
 
@@ -171,10 +173,10 @@ std::vector<FusionPair> find_fusion_pairs(const nn::Module& model, const Example
                    [](const auto& entry) { return kind_of(*entry.second) == Kind::norm; }))
     return {};
   try {
-    return trace(model, [&] { return inputs.placeholders(model); });
-  } catch (const MissingData&) {
-    // The model or one of its hooks reads values, so it has to run in earnest.
-    return trace(model, [&] { return inputs.tensors(model); });
+    return trace<DryRun>(model, inputs.placeholders(model));
+  } catch (const Error&) {
+    // The model reads values or relies on its hooks, so it has to run in earnest. Any other error comes again.
+    return trace<TrialRun>(model, inputs.tensors(model));
   }
 }
 

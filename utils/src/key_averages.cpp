@@ -47,7 +47,7 @@ double rank_of(const ProfileCosts& costs, SortBy order) {
 KeyAverages Profiler::key_averages(GroupBy grouping) const {
   KeyAverages averages;
   std::unordered_map<std::string, std::size_t> positions;
-  for (const ProfileEvent& event : events_) {
+  for (const ProfileEvent& event : events()) {
     if (event.kind == ProfileEvent::Kind::module) continue;
     const auto [position, is_new] = positions.emplace(key_of(event, grouping), averages.rows.size());
     if (is_new) averages.rows.push_back({{}, position->first});

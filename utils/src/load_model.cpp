@@ -59,6 +59,7 @@ NamedTensors read_weights(const fs::path& file) {
 bool is_partial(const LoadOptions& options) { return options.partial && !options.weights.empty(); }
 
 void fill(nn::Module& model, const NamedTensors& state, const fs::path& file, const LoadOptions& options) {
+  model.to(options.dtype);
   std::vector<DroppedKey> dropped;
   const NamedTensors common =
       is_partial(options) ? intersect_dicts(state, model.state_dict(), {}, &dropped) : NamedTensors{};
@@ -136,7 +137,7 @@ std::shared_ptr<nn::Module> load_file(const fs::path& source, const LoadOptions&
         "this file as its weights (resnet50 --weights FILE)",
         source.string());
   const Checkpoint checkpoint = Checkpoint::load(source);
-  auto model = checkpoint.model(best_model_in(checkpoint));
+  auto model = checkpoint.model(best_model_in(checkpoint), options.dtype);
   if (!options.weights.empty()) fill(*model, read_weights(options.weights), options.weights, options);
   return model;
 }
@@ -148,7 +149,18 @@ void adopt_attributes(nn::Module& model, const fs::path& weights) {
   const Checkpoint checkpoint = Checkpoint::load(weights);
   if (!checkpoint.has_architecture(best_model_in(checkpoint))) return;
   const auto trained = checkpoint.model(best_model_in(checkpoint));
-  model.attributes = trained->attributes;
+  const auto adopt = [&](const char* name) {
+    model.attributes.erase(name);
+    if (trained->attributes.contains(name)) model.attributes[name] = trained->attributes.at(name);
+  };
+  // A partial load may have left out either end.
+  if (classifier_of(*trained).weight.shape() == classifier_of(model).weight.shape()) {
+    adopt(kNamesAttribute);
+    adopt(kScoringAttribute);
+  }
+  const Shape& shape = trained->input_specs.at(0).shape;
+  if (shape.size() < 2 || shape[1] != model.input_specs.at(0).shape[1]) return;
+  adopt(kPreprocessingAttribute);
   model.input_specs = trained->input_specs;
 }
 
@@ -163,7 +175,7 @@ std::shared_ptr<nn::Module> load_model(const fs::path& source, const LoadOptions
                : is_builtin ? load_builtin(source, options)
                             : load_file(source, options);
   adopt_attributes(*model, options.weights);
-  model->eval();
+  model->to(options.dtype).eval();
   return model;
 }
 

@@ -22,6 +22,14 @@ std::int64_t count_elements(const nn::Module& model, bool only_trainable) {
   return count;
 }
 
+double flops_by_any_means(const nn::Module& model, const ExampleInputs& inputs) {
+  try {
+    return get_flops(model, inputs);
+  } catch (const MissingData&) {
+    return get_flops_with_torch_profiler(model, inputs);
+  }
+}
+
 std::vector<ParameterInfo> describe_parameters(nn::Module& model) {
   const NoGrad no_grad;
   std::map<std::string, const nn::Module*> modules;
@@ -48,25 +56,23 @@ std::int64_t get_num_params(const nn::Module& model) { return count_elements(mod
 std::int64_t get_num_gradients(const nn::Module& model) { return count_elements(model, true); }
 
 double get_flops(const nn::Module& model, const ExampleInputs& inputs) {
-  const std::shared_ptr<nn::Module> stand_in = stand_in_for(model);
   const TensorTree placeholders = inputs.placeholders(model);
-  DryRun dry_run;
+  DryRun run(model);
   FlopCounterMode counter;
   try {
-    stand_in->eval()(placeholders);
+    (*run.model)(placeholders);
   } catch (const MissingData&) {
-    fail("get_flops: {} or one of its hooks reads values, which shapes do not tell; use get_flops_with_torch_profiler",
-         model.type_name());
+    throw MissingData(fmt::format(
+        "get_flops: {} reads values, which shapes do not tell; use get_flops_with_torch_profiler", model.type_name()));
   }
   return counter.get_total_flops() / 1e9;
 }
 
 double get_flops_with_torch_profiler(const nn::Module& model, const ExampleInputs& inputs) {
-  const std::shared_ptr<nn::Module> stand_in = stand_in_for(model);
   const TensorTree tensors = inputs.tensors(model);
-  DryRun dry_run;
+  const TrialRun run(model);
   Profiler profiler;
-  stand_in->eval()(tensors);
+  (*run.model)(tensors);
   return profiler.key_averages().total().flops / 1e9;
 }
 
@@ -75,7 +81,7 @@ ModelInfo model_info(const nn::Module& model, const InfoOptions& options) {
   ModelInfo info{.name = unwrap_model(model).type_name(),
                  .parameters = get_num_params(model),
                  .gradients = get_num_gradients(model),
-                 .gflops = get_flops(model, options.inputs)};
+                 .gflops = flops_by_any_means(model, options.inputs)};
   for (const auto& [path, module] : walked.named_modules()) info.layers += module->named_children().empty() ? 1 : 0;
   if (options.detailed) info.details = describe_parameters(walked);
   return info;
@@ -104,7 +110,7 @@ std::map<std::string, double> model_info_for_loggers(const nn::Module& model, co
     speed_ms = benchmark.benchmark({.num_warmup_iters = 2, .num_iters = 10}).latency_avg_ms;
   }
   return {{"model/parameters", static_cast<double>(get_num_params(model))},
-          {"model/GFLOPs", get_flops(model, inputs)},
+          {"model/GFLOPs", flops_by_any_means(model, inputs)},
           {"model/speed(ms)", *speed_ms}};
 }
 

@@ -27,6 +27,16 @@ Device working_device(const OpCall& call) {
   return Device::cpu();
 }
 
+/// A scope that began before the profiler has no event.
+void close_innermost(std::vector<ProfileEvent>& events, std::vector<std::size_t>& open, double end) {
+  if (open.empty()) return;
+  ProfileEvent& event = events[open.back()];
+  open.pop_back();
+  event.costs.seconds = end - event.start;
+  event.costs.self_seconds += event.costs.seconds;
+  if (!open.empty()) events[open.back()].costs.self_seconds -= event.costs.seconds;
+}
+
 }  // namespace
 
 Profiler::Profiler() : Mode({.watches_scopes = true, .accepts_plans = true}), origin_(time_sync()) {}
@@ -41,12 +51,13 @@ std::size_t Profiler::open(ProfileEvent event) {
   return open_.back();
 }
 
-void Profiler::close(double end) noexcept {
-  ProfileEvent& event = events_[open_.back()];
-  open_.pop_back();
-  event.costs.seconds = end - event.start;
-  event.costs.self_seconds += event.costs.seconds;
-  if (!open_.empty()) events_[open_.back()].costs.self_seconds -= event.costs.seconds;
+void Profiler::close(double end) noexcept { close_innermost(events_, open_, end); }
+
+std::vector<ProfileEvent> Profiler::events() const {
+  std::vector<ProfileEvent> events = events_;
+  const double end = now();
+  for (std::vector<std::size_t> open = open_; !open.empty();) close_innermost(events, open, end);
+  return events;
 }
 
 OpOutputs Profiler::handle(const OpCall& call) {
@@ -103,7 +114,8 @@ void Profiler::export_chrome_trace(const std::filesystem::path& path) const {
   constexpr std::array categories{"op", "step", "module", "label"};
   AtomicFile file(path);
   std::string text = "{\"traceEvents\": [";
-  for (const ProfileEvent& event : events_) {
+  const char* separator = "\n";
+  for (const ProfileEvent& event : events()) {
     nlohmann::json arguments{
         {"scope", event.scope},       {"algorithm", event.algorithm}, {"device", to_string(event.device)},
         {"flops", event.costs.flops}, {"bytes", event.costs.bytes},   {"input_shapes", nlohmann::json::array()}};
@@ -117,7 +129,7 @@ void Profiler::export_chrome_trace(const std::filesystem::path& path) const {
                                {"ts", event.start * 1e6},
                                {"dur", event.costs.seconds * 1e6},
                                {"args", std::move(arguments)}};
-    text += &event == events_.data() ? "\n" : ",\n";
+    text += std::exchange(separator, ",\n");
     text += entry.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
   file.write(text + "\n]}\n");

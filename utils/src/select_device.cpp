@@ -66,6 +66,7 @@ std::vector<Device> select_devices(std::string_view spec) {
     const Device device(is_number ? fmt::format("{}:{}", backend, entry) : entry);
     check(std::find(named.begin(), named.end(), device) == named.end(), "'{:.100}' lists {} twice; the devices are: {}",
           spec, device, list_devices());
+    check(!device.is_meta(), "the meta device holds no data, so it cannot be selected");
     named.push_back(device);
   }
   std::vector<Device> devices;

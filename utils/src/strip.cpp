@@ -1,5 +1,4 @@
 #include <fmt/chrono.h>
-#include <wick/environment.h>
 #include <wick/strip.h>
 
 #include "narrowing.h"
@@ -11,7 +10,6 @@ Checkpoint strip_optimizer(const std::filesystem::path& file, const std::filesys
   Checkpoint checkpoint = Checkpoint::load(file);
   checkpoint.strip();
   checkpoint.put("date", fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))));
-  checkpoint.put("version", version());
   checkpoint.merge(updates);
   checkpoint.save(output.empty() ? file : output);
   return checkpoint;

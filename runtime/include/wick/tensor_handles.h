@@ -5,7 +5,8 @@
 namespace wick {
 
 /// Exchanges all of two tensors under every handle to them: memory, layout, dtype, device, gradient and hooks. Each
-/// must be a leaf or have no history, and no recorded op or view may depend on it.
+/// must be a leaf or have no history, and no recorded op or view may lead back to it. For a backward pass that saved
+/// one, the swap is an overwrite.
 WICK_API void swap_tensors(const Tensor& a, const Tensor& b);
 
 /// Refers to a tensor without keeping it alive.

@@ -17,7 +17,7 @@ concept Stateful = requires(T& object, const NamedTensors& state) {
 };
 
 /// Writes a checkpoint of just the model, whose keys in the file are those of its state dict. Floating tensors take
-/// `dtype`, but for those that would overflow it.
+/// `dtype`, but for those that would overflow it. Of the attributes it keeps those that `put` does.
 WICK_API void save_model(const nn::Module& model, const std::filesystem::path& path, DType dtype = DType::f32);
 
 /// Named states, tensors, numbers and texts, in one safetensors file. It holds copies, so training may go on between
@@ -58,7 +58,7 @@ class WICK_API Checkpoint {
   void merge(const Checkpoint& other);
 
   /// Makes "ema", if there is one, the "model", frozen and in f16 but for tensors that would overflow that. Drops
-  /// "optimizer", "scaler", "updates" and "best_fitness", and sets "epoch" to -1.
+  /// "optimizer", "scaler", "updates" and "best_fitness", and sets "epoch" to -1 and "version" to Wick's.
   void strip();
 
   NamedTensors state(const std::string& name) const;
@@ -81,18 +81,19 @@ class WICK_API Checkpoint {
   /// Whether `model(name)` can build the model.
   bool has_architecture(const std::string& name) const;
 
-  /// A model of a built-in architecture with its weights: on the CPU, in f32, in eval mode, and frozen if stripped.
-  std::shared_ptr<nn::Module> model(const std::string& name = "model") const;
+  /// A model of a built-in architecture with its weights: on the CPU, in `dtype`, in eval mode, and frozen if stripped.
+  std::shared_ptr<nn::Module> model(const std::string& name = "model", DType dtype = DType::f32) const;
 
  private:
   friend void save_model(const nn::Module& model, const std::filesystem::path& path, DType dtype);
 
-  /// The keys of the tensors lose `prefix`, which they all have.
-  void write(const std::filesystem::path& path, const std::string& prefix) const;
   void load_into(const std::string& name, const std::function<void(const NamedTensors&)>& load) const;
   void check_has(bool holds, std::string_view kind, const std::string& name) const;
 
   std::string source_ = "the checkpoint";
+
+  /// Whether the file's keys leave out "model/", for as long as there are no other tensors.
+  bool is_bare_ = false;
 
   // The file's two halves. A state's tensors stand under "name/key", and what else it has under "name/...".
   std::map<std::string, Tensor> tensors_;

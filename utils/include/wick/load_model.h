@@ -16,9 +16,10 @@ struct LoadOptions {
 
   /// For fine-tuning: takes from `weights` what `intersect_dicts` finds, and warns of the rest, which stays untrained.
   bool partial = false;
+  DType dtype = DType::f32;
 };
 
-/// Opens a model on the CPU, in f32 and in eval mode. `source` is a folder with the `config.json` and weights that
+/// Opens a model on the CPU and in eval mode. `source` is a folder with the `config.json` and weights that
 /// transformers or timm saved, a `Checkpoint`, or else a built-in architecture's name. Nothing is ever downloaded, and
 /// the model does not depend on the files afterwards.
 WICK_API std::shared_ptr<nn::Module> load_model(const std::filesystem::path& source, const LoadOptions& options = {});

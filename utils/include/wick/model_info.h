@@ -13,11 +13,11 @@ WICK_API std::int64_t get_num_params(const nn::Module& model);
 /// The elements of the trainable parameters.
 WICK_API std::int64_t get_num_gradients(const nn::Module& model);
 
-/// GFLOPs of one forward pass in eval mode, at two per multiply-add. It works on shapes alone, and leaves the model as
-/// it was.
+/// GFLOPs of one forward pass in eval mode, at two per multiply-add. It works on shapes alone, calls no hook, and
+/// leaves the model as it was.
 WICK_API double get_flops(const nn::Module& model, const ExampleInputs& inputs = {});
 
-/// The same from a real run under the `Profiler`, which also suits a model whose course depends on values.
+/// The same from a real run of a copy under the `Profiler`, which also suits a model whose course depends on values.
 WICK_API double get_flops_with_torch_profiler(const nn::Module& model, const ExampleInputs& inputs = {});
 
 struct ParameterInfo {
@@ -45,6 +45,7 @@ struct InfoOptions {
   ExampleInputs inputs{};
 };
 
+/// The FLOPs of a model that reads values come from a real run.
 WICK_API ModelInfo model_info(const nn::Module& model, const InfoOptions& options = {});
 
 /// The details as a table, if there are any, and a line of summary.

@@ -7,7 +7,8 @@
 
 namespace wick {
 
-/// A module, a pointer to one, or a function from a tensor to a tensor or a tree.
+/// A module, a pointer to one, or a function from a tensor to a tensor or a tree. What a function captures is not
+/// copied, so its passes change that as any others would.
 struct WICK_API ProfiledOp {
   template <std::convertible_to<nn::Child> Module>
   ProfiledOp(Module module) : module(nn::Child(std::move(module)).pointer) {}

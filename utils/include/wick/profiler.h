@@ -62,7 +62,8 @@ class WICK_API Profiler : public Mode {
  public:
   Profiler();
 
-  const std::vector<ProfileEvent>& events() const { return events_; }
+  /// In the order of their starts. One that is still open counts until now.
+  std::vector<ProfileEvent> events() const;
   KeyAverages key_averages(GroupBy grouping = GroupBy::op) const;
 
   /// For chrome://tracing and Perfetto.

@@ -4,7 +4,7 @@
 
 namespace wick {
 
-/// Rewrites a training checkpoint for deployment: `Checkpoint::strip`, then the texts "date" and "version", then all
+/// Rewrites a training checkpoint for deployment: `Checkpoint::strip`, then the text "date", then all
 /// of `updates`. The result replaces `file` unless there is an `output`, and appears whole or not at all.
 WICK_API Checkpoint strip_optimizer(const std::filesystem::path& file, const std::filesystem::path& output = {},
                                     const Checkpoint& updates = {});

@@ -112,6 +112,9 @@ class WICK_API Module {
   HookHandle register_forward_hook(ForwardHook hook);
   bool has_hooks() const;
 
+  /// Removes this module's own hooks; a copy that shares them keeps them.
+  void clear_hooks() { hooks_.clear(); }
+
   /// Call after changing a field that affects `forward` and is no member, so that compiled plans are rebuilt.
   void mark_changed() { revision_ = new_revision(); }
   std::uint64_t revision() const { return revision_; }
