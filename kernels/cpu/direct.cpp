@@ -16,7 +16,7 @@ constexpr std::int64_t kBlockBytes = 256 << 10;
 /// With fewer rows per block, memory could not deliver the weights as fast as they are used.
 constexpr std::int64_t kFewestRows = 48;
 constexpr std::int64_t kMostRows = 96;
-constexpr std::int64_t kMostRowsAtOnce = 256;
+constexpr std::int64_t kMostRowsAtOnce = 512;
 
 /// A product of bf16 images in units of pairs.
 Product in_pairs(Product product) {
@@ -69,22 +69,21 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
       std::min(std::clamp(kBlockBytes / row_bytes, kFewestRows, kMostRows), WindowTable<T>::largest_run(grid));
   blocks_ = std::max<std::int64_t>((grid.count() + rows / 2) / rows, 1);
   // Weights that are packed for this run alone are best packed and used panel by panel.
-  if (!keeps_packed_weights(request) && grid.count() <= std::min(kMostRowsAtOnce, WindowTable<T>::largest_run(grid)))
-    blocks_ = 1;
+  if (!weights_.is_kept() && grid.count() <= std::min(kMostRowsAtOnce, WindowTable<T>::largest_run(grid))) blocks_ = 1;
   // Threads that would otherwise have no task take smaller blocks.
   const std::int64_t wanted_blocks = ceil_div(threads_, product_.groups * panels_.count);
   blocks_ = std::max(blocks_, std::min(wanted_blocks, ceil_div(grid.count(), loops_.tile_rows)));
 
-  const std::int64_t capacity = round_up(ceil_div(grid.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
-  table_ =
-      WindowTable<T>(grid, capacity, (product_.groups - 1) * product_.input_group_stride + depth, threads_, workspace_);
-  weights_.reserve(workspace_, threads_, blocks_ == 1);
-  partial_ = workspace_.add<T>(capacity * panels_.full_width, threads_);
+  capacity_ = round_up(ceil_div(grid.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
+  table_ = WindowTable<T>(grid, capacity_, (product_.groups - 1) * product_.input_group_stride + depth, threads_,
+                          workspace_);
+  weights_.reserve(workspace_, threads_, blocks_ <= wanted_blocks);
+  partial_ = workspace_.add<T>(capacity_ * panels_.full_width, threads_);
   tabled_block_ = workspace_.add<std::int64_t>(1, threads_);
 }
 
 template <class T>
-void DirectKernel<T>::multiply(const KernelContext& context, const void* images, Inputs inputs, Outputs outputs) const {
+void DirectKernel<T>::run(const KernelContext& context, Inputs inputs, Outputs outputs) const {
   std::byte* const workspace = context.workspace;
   weights_.start_run(context, inputs);
   table_.set_padding(workspace, 0);
@@ -100,8 +99,11 @@ void DirectKernel<T>::multiply(const KernelContext& context, const void* images,
     const std::int64_t panel = task % panels_.count;
     const std::int64_t row = first_row(block);
     const std::int64_t count = first_row(block + 1) - row;
-    if (std::exchange(*tabled_block_.in(workspace, worker), block) != block)
-      table_.fill(workspace, worker, static_cast<const T*>(images), row, count);
+    if (std::exchange(*tabled_block_.in(workspace, worker), block) != block) {
+      const Images images = images_under(workspace, inputs, worker, row, count);
+      table_.fill(workspace, worker, static_cast<const T*>(images.data), row, count,
+                  images.skipped_bytes / std::int64_t{sizeof(T)});
+    }
 
     const std::int64_t column = group * product_.output_group_stride + panels_.first(panel);
     const auto weights = weights_.get(workspace, inputs, worker, task % panels);

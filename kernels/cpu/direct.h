@@ -15,16 +15,28 @@ class DirectKernel : public Kernel {
   /// images hold `T`, or bf16 if `images` says so.
   DirectKernel(const KernelRequest& request, const Product& product, const Product& reading, DType images);
 
-  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    multiply(context, inputs[kActivationInput], inputs, outputs);
-  }
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override;
 
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
   bool can_overwrite(std::size_t input) const override { return epilogue_.can_overwrite(input); }
   std::string algorithm() const override { return gemm_ == loops_.gemm ? "direct" : "direct bf16"; }
 
  protected:
-  void multiply(const KernelContext& context, const void* images, Inputs inputs, Outputs outputs) const;
+  /// The images, or a part of them that lacks their first bytes.
+  struct Images {
+    const void* data;
+    std::int64_t skipped_bytes = 0;
+  };
+
+  /// What a worker reads for `count` rows from `first` on.
+  virtual Images images_under(std::byte* /*workspace*/, Inputs inputs, int /*worker*/, std::int64_t /*first*/,
+                              std::int64_t /*count*/) const {
+    return {inputs[kActivationInput]};
+  }
+
+  int threads() const { return threads_; }
+  /// No block has more rows.
+  std::int64_t capacity() const { return capacity_; }
 
   WorkspaceLayout workspace_;
 
@@ -41,6 +53,7 @@ class DirectKernel : public Kernel {
   PackedWeights<T> weights_;
   int threads_;
   std::int64_t blocks_ = 1;
+  std::int64_t capacity_ = 0;
   std::int64_t chunk_taps_ = 1;
   std::int64_t chunk_depth_ = 1;
   WindowTable<T> table_;

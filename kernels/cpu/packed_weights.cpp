@@ -14,9 +14,15 @@ constexpr std::int64_t kStepRows = 144;
 
 constexpr std::int64_t kLeastThreadedSize = 65536;
 
+/// Weights that fit a core's cache are packed anew by each worker, if that then uses them for so many rows or tiles.
+/// That adds about a tenth to the layer's time at most, and saves a copy of up to four times their size.
+constexpr std::int64_t kLargestRepackedBytes = 1200 << 10;
+constexpr std::int64_t kFewestRepackedRows = 200;
+constexpr std::int64_t kFewestRepackedTiles = 50;
+
 }  // namespace
 
-bool keeps_packed_weights(const KernelRequest& request) {
+bool has_lasting_weights(const KernelRequest& request) {
   return request.inputs[kWeightInput].has_data() && !request.training &&
          !request.inputs[kWeightInput].storage()->is_volatile();
 }
@@ -33,7 +39,10 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
       source_element_bytes_(size_of(request.inputs[kWeightInput].dtype())) {
   const Tensor& weight = request.inputs[kWeightInput];
   Storage& source = *weight.storage();
-  if (!keeps_packed_weights(request)) {
+  const bool is_used_often = form.transform != nullptr ? form.tiles >= kFewestRepackedTiles * request.threads
+                                                       : product.grid.count() >= kFewestRepackedRows * request.threads;
+  is_cheap_ = is_used_often && size() * std::int64_t{sizeof(T)} <= kLargestRepackedBytes;
+  if (is_cheap_ || !has_lasting_weights(request)) {
     source.drop_outdated_derived();
     return;
   }
@@ -67,25 +76,36 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
 template <class T>
 void PackedWeights<T>::reserve(WorkspaceLayout& workspace, int workers, bool is_each_panel_used_once) {
   if (kept_) return;
-  by_panel_ = is_each_panel_used_once;
-  scratch_ = by_panel_ ? workspace.add<T>(panels_.full_width * positions_ * depth_, workers) : workspace.add<T>(size());
+  if (!is_each_panel_used_once && !is_cheap_) {
+    scratch_ = workspace.add<T>(size());
+    return;
+  }
+  workers_ = workers;
+  slots_ = is_each_panel_used_once ? 1 : product_.groups * panels_.count;
+  scratch_ = workspace.add<T>(slots_ == 1 ? panels_.full_width * positions_ * depth_ : size(), workers);
+  held_ = workspace.add<std::int64_t>(slots_, workers);
 }
 
 template <class T>
 void PackedWeights<T>::start_run(const KernelContext& context, Kernel::Inputs inputs) const {
-  if (!kept_ && !by_panel_) pack_all(context.threads, inputs[kWeightInput], scratch_.in(context.workspace));
+  for (int worker = 0; worker < workers_; ++worker) std::fill_n(held_.in(context.workspace, worker), slots_, -1);
+  if (!kept_ && slots_ == 0) pack_all(context.threads, inputs[kWeightInput], scratch_.in(context.workspace));
 }
 
 template <class T>
 typename PackedWeights<T>::Panel PackedWeights<T>::get(std::byte* workspace, Kernel::Inputs inputs, int worker,
                                                        std::int64_t index) const {
-  if (by_panel_) {
-    T* const own = scratch_.in(workspace, worker);
-    pack_panel(inputs[kWeightInput], index, own);
-    return {own, own};
+  const std::int64_t next = (index + 1) % (product_.groups * panels_.count);
+  if (slots_ == 0) {
+    const T* const all = kept_ ? reinterpret_cast<const T*>(kept_->data()) : scratch_.in(workspace);
+    return {all + offset(index), all + offset(next)};
   }
-  const T* const all = kept_ ? reinterpret_cast<const T*>(kept_->data()) : scratch_.in(workspace);
-  return {all + offset(index), all + offset((index + 1) % (product_.groups * panels_.count))};
+  T* const own = scratch_.in(workspace, worker) + offset(index % slots_);
+  if (std::exchange(held_.in(workspace, worker)[index % slots_], index) == index) return {own, own};
+  pack_panel(inputs[kWeightInput], index, own);
+  // Meanwhile the next panel's source is fetched, if it lies in one piece.
+  const bool is_one_piece = product_.weights.out >= product_.weights.in && source_element_bytes_ == sizeof(T);
+  return {own, is_one_piece ? static_cast<const T*>(inputs[kWeightInput]) + source_offset(next) : own};
 }
 
 template <class T>
@@ -102,9 +122,7 @@ void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* pac
   const std::int64_t width = panels_.width(panel);
   const std::int64_t columns = panels_.columns(panel);
   const auto at = [&](std::int64_t offset) {
-    return static_cast<const std::byte*>(source) +
-           (strides.first + index / panels_.count * strides.group + panels_.first(panel) * strides.out + offset) *
-               source_element_bytes_;
+    return static_cast<const std::byte*>(source) + (source_offset(index) + offset) * source_element_bytes_;
   };
   const auto tap_offset = [&](std::int64_t tap) {
     return tap / kernel.w * strides.row + tap % kernel.w * strides.column;

@@ -28,12 +28,12 @@ struct Panels {
   std::int64_t full_width;
 };
 
-/// Whether weights are packed once and kept with their storage, so that eager calls and all plans share them. Others
-/// are packed into the workspace on each run.
-bool keeps_packed_weights(const KernelRequest& request);
+/// Whether the weights stay as they are from run to run, so that what is packed from them can be kept.
+bool has_lasting_weights(const KernelRequest& request);
 
 /// A product's weights as [group][panel][position][input channel][panel width]. A position is a tap of the kernel,
-/// or a point of Winograd's domain.
+/// or a point of Winograd's domain. They are packed once and kept with their storage, where eager calls and all plans
+/// share them, or else into the workspace on each run.
 template <class T>
 class PackedWeights {
  public:
@@ -41,6 +41,7 @@ class PackedWeights {
   struct Form {
     WeightTransform<T> transform = nullptr;
     std::int64_t positions = 0;
+    std::int64_t tiles = 0;
     void (*pair_rows)(const T* in, std::int64_t pitch, std::int64_t rows, std::int64_t width, T* out) = nullptr;
   };
 
@@ -51,7 +52,10 @@ class PackedWeights {
 
   PackedWeights(const KernelRequest& request, const Product& product, const Panels& panels, Form form = {});
 
-  /// Finishes the preparation. A panel that a run uses only once is packed right then, and never leaves the cache.
+  bool is_kept() const { return kept_ != nullptr; }
+
+  /// Finishes the preparation. A panel that each worker uses only once is packed right then, and never leaves the
+  /// cache.
   void reserve(WorkspaceLayout& workspace, int workers, bool is_each_panel_used_once);
 
   /// Call at the start of each run.
@@ -68,6 +72,11 @@ class PackedWeights {
            depth_;
   }
 
+  std::int64_t source_offset(std::int64_t index) const {
+    const WeightStrides& strides = product_.weights;
+    return strides.first + index / panels_.count * strides.group + panels_.first(index % panels_.count) * strides.out;
+  }
+
   void pack_all(int threads, const void* source, T* packed) const;
   void pack_panel(const void* source, std::int64_t index, T* packed) const;
 
@@ -80,8 +89,13 @@ class PackedWeights {
   CopyLoop copy_;
   std::int64_t source_element_bytes_;
   std::shared_ptr<Storage> kept_;
-  bool by_panel_ = false;
+  bool is_cheap_ = false;
   Scratch<T> scratch_;
+
+  // If each worker packs for itself: how many panels it has room for, and which it holds.
+  int workers_ = 0;
+  std::int64_t slots_ = 0;
+  Scratch<std::int64_t> held_;
 };
 
 }  // namespace wick::cpu

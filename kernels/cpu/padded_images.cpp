@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "axes.h"
+#include "loops.h"
 
 namespace wick::cpu {
 
@@ -13,12 +14,12 @@ bool has_thin_input(const Shape& weight, const Conv2dOptions& options) {
 }
 
 PaddedImages::PaddedImages(const TensorSpec& input, const Product& product, DType dtype, std::int64_t channels)
-    : spec_(TensorSpec::channels_last({input.shape[0], channels, input.shape[2] + 2 * product.grid.window.padding.h,
+    : input_(input),
+      spec_(TensorSpec::channels_last({input.shape[0], channels, input.shape[2] + 2 * product.grid.window.padding.h,
                                        input.shape[3] + 2 * product.grid.window.padding.w},
                                       dtype, input.device)),
       padding_(product.grid.window.padding),
-      has_spare_channels_(channels > input.shape[1]),
-      copy_(input, {dtype, input.device, input.shape, spec_.strides}) {}
+      copy_(copy_loop(input.dtype, dtype)) {}
 
 Product PaddedImages::with_joined_rows(Product product) const {
   const WindowGrid& grid = product.grid;
@@ -30,19 +31,28 @@ Product PaddedImages::with_joined_rows(Product product) const {
 }
 
 void PaddedImages::fill(int threads, const void* input, std::byte* images) const {
-  const std::int64_t height = spec_.shape[2];
-  const std::int64_t length = spec_.strides[2] * size_of(spec_.dtype);
-  const std::int64_t side = padding_.w * spec_.strides[3] * size_of(spec_.dtype);
-  for_each_run(threads, spec_.shape[0] * height, spec_.strides[2] / 8,
-               [&](std::int64_t first, std::int64_t count, int /*worker*/) {
-                 for (std::int64_t line = first; line < first + count; ++line) {
-                   const std::int64_t y = line % height;
-                   std::memset(images + line * length, 0,
-                               has_spare_channels_ || y < padding_.h || y >= height - padding_.h ? length : side);
-                   std::memset(images + (line + 1) * length - side, 0, side);
-                 }
-               });
-  copy_.run(threads, input, images + padding_.h * length + side);
+  for_each_run(threads, lines(), spec_.strides[2], [&](std::int64_t first, std::int64_t count, int /*worker*/) {
+    fill_lines(input, first, count, images + first * line_bytes());
+  });
+}
+
+void PaddedImages::fill_lines(const void* input, std::int64_t first, std::int64_t count, std::byte* out) const {
+  const std::int64_t pixel = spec_.shape[1];
+  const std::int64_t side = padding_.w * pixel * size_of(spec_.dtype);
+  const Shape& strides = input_.strides;
+  const bool has_spare_channels = pixel > input_.shape[1];
+  const bool is_one_run = !has_spare_channels && strides[3] == pixel && (pixel == 1 || strides[1] == 1);
+  for (std::int64_t line = first; line < first + count; ++line, out += line_bytes()) {
+    const std::int64_t y = line % spec_.shape[2] - padding_.h;
+    const bool is_inside = y >= 0 && y < input_.shape[2];
+    std::memset(out, 0, is_inside && !has_spare_channels ? side : line_bytes());
+    if (!is_inside) continue;
+    std::memset(out + line_bytes() - side, 0, side);
+    const std::byte* const in = static_cast<const std::byte*>(input) +
+                                (line / spec_.shape[2] * strides[0] + y * strides[2]) * size_of(input_.dtype);
+    copy_(is_one_run ? CopyBlock{in, 0, 1, out + side, 0, 1, 1, input_.shape[3] * pixel}
+                     : CopyBlock{in, strides[1], strides[3], out + side, 1, pixel, input_.shape[1], input_.shape[3]});
+  }
 }
 
 }  // namespace wick::cpu

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "copy.h"
 #include "product.h"
 
 namespace wick::cpu {
@@ -15,18 +14,22 @@ class PaddedImages {
   /// Each pixel gets `channels` values of `dtype`, zeros after the input's own.
   PaddedImages(const TensorSpec& input, const Product& product, DType dtype, std::int64_t channels);
 
-  std::int64_t bytes() const { return spec_.extent_bytes(); }
+  /// Of all images together.
+  std::int64_t lines() const { return spec_.shape[0] * spec_.shape[2]; }
+  std::int64_t line_bytes() const { return spec_.shape[1] * spec_.shape[3] * size_of(spec_.dtype); }
+  std::int64_t bytes() const { return lines() * line_bytes(); }
 
   /// The same sums, read from the copy.
   Product with_joined_rows(Product product) const;
 
   void fill(int threads, const void* input, std::byte* images) const;
+  void fill_lines(const void* input, std::int64_t first, std::int64_t count, std::byte* out) const;
 
  private:
+  TensorSpec input_;
   TensorSpec spec_;
   Size2 padding_;
-  bool has_spare_channels_;
-  StridedCopy copy_;
+  CopyLoop copy_;
 };
 
 }  // namespace wick::cpu

@@ -63,7 +63,9 @@ class WindowTable {
     return {pixels_.in(workspace, worker), capacity_, grid_.taps()};
   }
 
-  Taps<T> fill(std::byte* workspace, int worker, const T* images, std::int64_t first, std::int64_t count) const {
+  /// `images` may lack their first `skipped` values.
+  Taps<T> fill(std::byte* workspace, int worker, const T* images, std::int64_t first, std::int64_t count,
+               std::int64_t skipped = 0) const {
     const WindowGrid grid = grid_;  // the stores below could alias the member
     const Window& window = grid.window;
     const T* const padding = padding_.in(workspace);
@@ -71,7 +73,7 @@ class WindowTable {
       const std::int64_t line = (first + done) / grid.output.w;
       const std::int64_t left = (first + done) % grid.output.w;
       const std::int64_t run = std::min(count - done, grid.output.w - left);
-      const std::int64_t image = line / grid.output.h * grid.image_stride;
+      const std::int64_t image = line / grid.output.h * grid.image_stride - skipped;
       const std::int64_t top = line % grid.output.h * window.stride.h - window.padding.h;
       const T** entry = pixels_.in(workspace, worker) + done;
       for (std::int64_t ky = 0; ky < window.kernel.h; ++ky) {

@@ -37,7 +37,7 @@ class WinogradKernel final : public Kernel {
         panels_(product.out_channels, loops_.lanes, loops_.panel_vectors),
         epilogue_(request, product.column_dim),
         writer_(request, product),
-        weights_(request, product, panels_, {transforms_.weights, tiles_.taps()}),
+        weights_(request, product, panels_, {transforms_.weights, tiles_.taps(), tiles_.count()}),
         threads_(product.useful_threads(request.threads)),
         tile_pitch_(round_up(product.in_channels, loops_.lanes)) {
     constexpr std::int64_t element = sizeof(float);
@@ -45,7 +45,7 @@ class WinogradKernel final : public Kernel {
     const std::int64_t fitting = kBlockBytes / (tiles_.taps() * tile_pitch_ * element);
     const std::int64_t per_block = resident ? kResidentTiles : std::clamp<std::int64_t>(fitting, kStreamedTiles, 48);
     blocks_ = std::max<std::int64_t>((tiles_.count() + per_block / 2) / per_block, 1);
-    if (!keeps_packed_weights(request) && !resident && tiles_.count() <= kMostTilesAtOnce) blocks_ = 1;
+    if (!weights_.is_kept() && !resident && tiles_.count() <= kMostTilesAtOnce) blocks_ = 1;
     blocks_ =
         std::max(blocks_, std::min(ceil_div(threads_, panels_.count), ceil_div(tiles_.count(), loops_.tile_rows)));
 
@@ -202,7 +202,7 @@ std::int64_t choose_tile_size(const Product& product, DType dtype, bool transfor
 
 std::unique_ptr<Kernel> prepare_winograd(const KernelRequest& request, const Product& product) {
   const DType dtype = request.inputs[kActivationInput].dtype();
-  const std::int64_t m = choose_tile_size(product, dtype, !keeps_packed_weights(request), request.candidate);
+  const std::int64_t m = choose_tile_size(product, dtype, !has_lasting_weights(request), request.candidate);
   if (m == 1) return nullptr;
   if (dtype == DType::bf16) return std::make_unique<WinogradKernel<BFloat16>>(request, product, m);
   return std::make_unique<WinogradKernel<float>>(request, product, m);

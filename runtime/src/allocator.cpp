@@ -178,6 +178,7 @@ void CachingAllocator::set_cache_limit(std::size_t bytes) {
 void CachingAllocator::empty_cache() {
   const std::lock_guard lock(state_->mutex);
   state_->trim(0);
+  state_->source->trim();
   state_->high_water = state_->stats.allocated_bytes;
 }
 

@@ -3,6 +3,10 @@
 
 #include <cstdlib>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace wick {
 namespace {
 
@@ -21,6 +25,9 @@ class HostAllocator final : public Allocator {
   }
 
   void deallocate(void* block, std::size_t /*bytes*/) noexcept override { std::free(block); }
+#ifdef __GLIBC__
+  void trim() noexcept override { malloc_trim(0); }
+#endif
   bool is_host_memory() const override { return true; }
 };
 

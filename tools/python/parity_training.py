@@ -131,7 +131,7 @@ class TrainingComparison:
             yield f"{title} in {dtype}: result and gradients", *max(errors, key=lambda pair: pair[0] / pair[1])
 
     def fine_tuning(self) -> Iterator[Result]:
-        """Whether Python's reader opens a checkpoint, and PyTorch takes its model."""
+        """Whether Python's reader opens a checkpoint, and PyTorch takes its averaged model."""
         source = self.folder / "photos"
         for name in ("dark", "light"):
             (source / name).mkdir(parents=True)
@@ -142,7 +142,7 @@ class TrainingComparison:
         run = call_wick(self.wick, "train", "timm/resnet18.a1_in1k", *options)
         yield "a fine-tuned timm/resnet18.a1_in1k: top-1", 1 - run["top1"], 0
         with safe_open(run["last"], "pt") as file:
-            state = {key[6:]: file.get_tensor(key) for key in list(file.keys()) if key.startswith("model/")}
+            state = {key[4:]: file.get_tensor(key) for key in list(file.keys()) if key.startswith("ema/")}
         model = torchvision.models.resnet18(num_classes=2)
         model.load_state_dict(state)
         images = torch.randn(2, 3, 64, 64)

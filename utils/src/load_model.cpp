@@ -1,3 +1,4 @@
+#include <wick/allocator.h>
 #include <wick/classify.h>
 #include <wick/internal/naming_file.h>
 #include <wick/load_model.h>
@@ -71,6 +72,12 @@ void refuse_ambiguous_keypoints(const nn::Module& model, const std::string& sour
         "{}: a state dict does not tell {} keypoints of 3 values from {} of 2; open the Ultralytics checkpoint itself, "
         "or build nn::Yolo with a YoloConfig",
         source, shape[0], shape[0] * 3 / 2);
+}
+
+/// A pickle's values and its own copy of the weights would otherwise stay with the process.
+std::shared_ptr<nn::Module> without_leftovers(std::shared_ptr<nn::Module> model) {
+  allocator_of().empty_cache();
+  return model;
 }
 
 class Loader {
@@ -168,13 +175,15 @@ std::shared_ptr<nn::Module> load_model(const fs::path& source, const LoadOptions
         "yolov8n, yolo11s-seg, yolo26n or convnet)",
         source.string());
   check(source.filename() != "config.json", "{}: name the model's folder, not a file in it", source.string());
-  return loader.from_file(WeightFile::open(source, loader.key_of_source()));
+  const auto model = loader.from_file(WeightFile::open(source, loader.key_of_source()));
+  return without_leftovers(model);
 }
 
 std::shared_ptr<nn::Module> load_model_from_memory(std::span<const std::byte> contents, const LoadOptions& options) {
   Loader loader(options);
   const std::string_view text(reinterpret_cast<const char*>(contents.data()), contents.size());
-  return loader.from_file(WeightFile::parse(text, "the model in memory", loader.key_of_source()));
+  const auto model = loader.from_file(WeightFile::parse(text, "the model in memory", loader.key_of_source()));
+  return without_leftovers(model);
 }
 
 }  // namespace wick

@@ -48,63 +48,64 @@ struct Winograd<2> {
   }
 };
 
-/// Interpolates at 0, 1, -1, 2, -2 and infinity.
+/// Interpolates at 0, a, -a, b, -b and infinity. These points round half as much as the usual 1 and 2, and their powers
+/// are exact.
 template <>
 struct Winograd<4> {
+  static constexpr float a = 0.625F;
+  static constexpr float b = 1.5F;
+
+  // For each finite point, one over the product of its distances to the others.
+  static constexpr float weight_0 = 1 / (a * a * b * b);
+  static constexpr float weight_a = 1 / (2 * a * a * (a * a - b * b));
+  static constexpr float weight_b = 1 / (2 * b * b * (b * b - a * a));
+
+  /// `even` plus and minus `factor * odd`.
+  WICK_INLINE static void spread(Floats even, float factor, Floats odd, Floats* pair) {
+    pair[0] = fma(Floats(factor), odd, even);
+    pair[1] = fma(Floats(-factor), odd, even);
+  }
+
   WICK_INLINE static void filter(const Floats* g, Floats* u) {
-    const Floats even1 = g[0] + g[2];
-    const Floats even2 = fma(Floats(4), g[2], g[0]);
-    u[0] = g[0] * Floats(0.25F);
-    u[1] = (even1 + g[1]) * Floats(-1.0F / 6);
-    u[2] = (even1 - g[1]) * Floats(-1.0F / 6);
-    u[3] = fma(Floats(2), g[1], even2) * Floats(1.0F / 24);
-    u[4] = fma(Floats(-2), g[1], even2) * Floats(1.0F / 24);
+    u[0] = g[0] * Floats(weight_0);
+    spread(fma(Floats(a * a), g[2], g[0]) * Floats(weight_a), a * weight_a, g[1], u + 1);
+    spread(fma(Floats(b * b), g[2], g[0]) * Floats(weight_b), b * weight_b, g[1], u + 3);
     u[5] = g[2];
   }
 
   WICK_INLINE static void input(const Floats* d, Floats* v) {
-    const Floats even1 = fma(Floats(-4), d[2], d[4]);
-    const Floats odd1 = fma(Floats(-4), d[1], d[3]);
-    const Floats even2 = d[4] - d[2];
-    const Floats odd2 = d[3] - d[1];
-    v[0] = fma(Floats(4), d[0] - d[2], even2);
-    v[1] = even1 + odd1;
-    v[2] = even1 - odd1;
-    v[3] = fma(Floats(2), odd2, even2);
-    v[4] = fma(Floats(-2), odd2, even2);
-    v[5] = fma(Floats(-4), odd2, d[5] - d[3]);
+    const Floats even_a = fma(Floats(-b * b), d[2], d[4]);
+    const Floats odd_a = fma(Floats(-b * b), d[1], d[3]);
+    v[0] = fma(Floats(-a * a), fma(Floats(-b * b), d[0], d[2]), even_a);
+    spread(even_a, a, odd_a, v + 1);
+    spread(fma(Floats(-a * a), d[2], d[4]), b, fma(Floats(-a * a), d[1], d[3]), v + 3);
+    v[5] = fma(Floats(-a * a), odd_a, fma(Floats(-b * b), d[3], d[5]));
   }
 
   WICK_INLINE static void output(const Floats* m, Floats* y) {
-    const Floats even1 = m[1] + m[2];
-    const Floats odd1 = m[1] - m[2];
-    const Floats even2 = m[3] + m[4];
-    const Floats odd2 = m[3] - m[4];
-    y[0] = m[0] + even1 + even2;
-    y[1] = fma(Floats(2), odd2, odd1);
-    y[2] = fma(Floats(4), even2, even1);
-    y[3] = fma(Floats(8), odd2, odd1) + m[5];
+    const Floats even_a = m[1] + m[2];
+    const Floats odd_a = (m[1] - m[2]) * Floats(a);
+    const Floats even_b = m[3] + m[4];
+    const Floats odd_b = m[3] - m[4];
+    y[0] = m[0] + even_a + even_b;
+    y[1] = fma(Floats(b), odd_b, odd_a);
+    y[2] = fma(Floats(b * b), even_b, even_a * Floats(a * a));
+    y[3] = fma(Floats(b * b * b), odd_b, fma(Floats(a * a), odd_a, m[5]));
   }
 
   WICK_INLINE static void output_adjoint(const Floats* y, Floats* m) {
-    const Floats even1 = y[0] + y[2];
-    const Floats odd1 = y[1] + y[3];
-    const Floats even2 = fma(Floats(4), y[2], y[0]);
-    const Floats odd2 = fma(Floats(4), y[3], y[1]);
     m[0] = y[0];
-    m[1] = even1 + odd1;
-    m[2] = even1 - odd1;
-    m[3] = fma(Floats(2), odd2, even2);
-    m[4] = fma(Floats(-2), odd2, even2);
+    spread(fma(Floats(a * a), y[2], y[0]), a, fma(Floats(a * a), y[3], y[1]), m + 1);
+    spread(fma(Floats(b * b), y[2], y[0]), b, fma(Floats(b * b), y[3], y[1]), m + 3);
     m[5] = y[3];
   }
 
   WICK_INLINE static void filter_adjoint(const Floats* u, Floats* g) {
-    const Floats even1 = (u[1] + u[2]) * Floats(-1.0F / 6);
-    const Floats even2 = u[3] + u[4];
-    g[0] = fma(Floats(0.25F), u[0], fma(Floats(1.0F / 24), even2, even1));
-    g[1] = fma(Floats(1.0F / 12), u[3] - u[4], (u[2] - u[1]) * Floats(1.0F / 6));
-    g[2] = fma(Floats(1.0F / 6), even2, even1) + u[5];
+    const Floats even_a = (u[1] + u[2]) * Floats(weight_a);
+    const Floats even_b = (u[3] + u[4]) * Floats(weight_b);
+    g[0] = fma(Floats(weight_0), u[0], even_a + even_b);
+    g[1] = fma(Floats(b * weight_b), u[3] - u[4], (u[1] - u[2]) * Floats(a * weight_a));
+    g[2] = fma(Floats(b * b), even_b, fma(Floats(a * a), even_a, u[5]));
   }
 };
 

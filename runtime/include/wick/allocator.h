@@ -21,6 +21,9 @@ class WICK_API Allocator {
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void deallocate(void* block, std::size_t bytes) noexcept = 0;
 
+  /// Returns to the system what `deallocate` has left with the source itself.
+  virtual void trim() noexcept {}
+
   /// Whether the CPU can read and write the memory.
   virtual bool is_host_memory() const = 0;
 
