@@ -1,6 +1,6 @@
 project(
   'wick',
-  'cpp',
+  ['c', 'cpp'],
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>=0.61',
@@ -74,8 +74,19 @@ if has_cuda
   meson.override_dependency('wick-cuda', declare_dependency(link_with: cuda_plugin, dependencies: wick_dep))
   backends += get_option('b_sanitize') == 'none' ? [cuda_plugin] : []
 endif
+subdir('utils/mpi')
+if has_mpi
+  backends += shared_library(
+    'wick_mpi',
+    mpi_sources,
+    link_with: libwick,
+    dependencies: [runtime_internal, mpi],
+    gnu_symbol_visibility: 'inlineshidden',
+    kwargs: library_options,
+  )
+endif
 alias_target('backends', backends)
-summary('CUDA plug-in', has_cuda, bool_yn: true)
+summary({'CUDA plug-in': has_cuda, 'MPI plug-in': has_mpi}, bool_yn: true)
 
 if get_option('tools')
   subdir('utils/image')

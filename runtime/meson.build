@@ -4,6 +4,7 @@ runtime_include = include_directories('include')
 runtime_internal = declare_dependency(include_directories: [runtime_include, 'internal'], dependencies: fmt)
 
 cxx.has_header('dlpack/dlpack.h', required: true)
+cxx.has_header('protozero/pbf_reader.hpp', required: true)
 parts += static_library(
   'runtime',
   'src/allocator.cpp',
@@ -30,6 +31,8 @@ parts += static_library(
   'src/cuda/loader.cpp',
   'src/determinism.cpp',
   'src/dispatch.cpp',
+  'src/distributed/job.cpp',
+  'src/distributed/process_group.cpp',
   'src/dlpack.cpp',
   'src/dtype.cpp',
   'src/execute.cpp',
@@ -38,6 +41,9 @@ parts += static_library(
   'src/formats/file.cpp',
   'src/formats/idx.cpp',
   'src/formats/json.cpp',
+  'src/formats/onnx/reader.cpp',
+  'src/formats/onnx/tensors.cpp',
+  'src/formats/onnx/writer.cpp',
   'src/formats/pickle/parser.cpp',
   'src/formats/pickle/tensors.cpp',
   'src/formats/pickle/value.cpp',
@@ -59,6 +65,7 @@ parts += static_library(
   'src/ops/copy.cpp',
   'src/ops/einsum.cpp',
   'src/ops/factories.cpp',
+  'src/ops/grid_sample.cpp',
   'src/ops/indexing.cpp',
   'src/ops/interpolate.cpp',
   'src/ops/join.cpp',

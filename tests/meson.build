@@ -10,6 +10,8 @@ foreach page : ['cuda', 'embedding', 'porting', 'utilities', 'yolo']
 endforeach
 manual = executable('manual-snippets', 'manual/main.cpp', dependencies: wick_dep, override_options: ['optimization=1'])
 
+mpirun = find_program('mpirun', required: false)
+
 paths = configure_file(
   output: 'paths.h',
   configuration: {
@@ -17,6 +19,8 @@ paths = configure_file(
     'WICK_MANUAL_SNIPPETS': '"@0@"'.format(manual.full_path()),
     'WICK_TOOLS_FOLDER': '"@0@"'.format(meson.project_build_root() / 'tools'),
     'WICK_SIMULATOR_FOLDER': '"@0@"'.format(has_cuda ? meson.current_build_dir() / 'cuda/simulator' : ''),
+    'WICK_MPIRUN': '"@0@"'.format(has_mpi and mpirun.found() ? mpirun.full_path() : ''),
+    'WICK_RANK_TESTS': '"@0@"'.format(meson.current_build_dir() / 'wick-rank-tests'),
     'WICK_TEST_DATA': '"@0@"'.format(meson.current_source_dir() / 'data'),
   },
 )
@@ -43,9 +47,20 @@ test_support = static_library(
   'op_table/table.cpp',
   'support/array.cpp',
   'support/models.cpp',
+  'support/onnx.cpp',
   'support/testing.cpp',
   'support/yolo.cpp',
   paths,
+  dependencies: [wick_dep, doctest],
+  kwargs: test_options,
+)
+
+rank_tests = executable(
+  'wick-rank-tests',
+  'ranks/exchange_test.cpp',
+  'ranks/main.cpp',
+  'ranks/training_test.cpp',
+  link_with: test_support,
   dependencies: [wick_dep, doctest],
   kwargs: test_options,
 )
@@ -58,9 +73,11 @@ tests = executable(
   'kernels/special_values_test.cpp',
   'nn/autocast_test.cpp',
   'nn/compiled_test.cpp',
+  'nn/data_parallel_test.cpp',
   'nn/data_test.cpp',
   'nn/layers_test.cpp',
   'nn/module_test.cpp',
+  'nn/onnx_test.cpp',
   'nn/optim_test.cpp',
   'nn/resnet_test.cpp',
   'runtime/allocator_test.cpp',
@@ -84,6 +101,7 @@ tests = executable(
   'tools/cuda_test.cpp',
   'tools/hub_test.cpp',
   'tools/limits_test.cpp',
+  'tools/mpirun_test.cpp',
   'tools/train_test.cpp',
   'tools/yolo_test.cpp',
   'utils/c_api_test.cpp',
@@ -95,6 +113,7 @@ tests = executable(
   'utils/image_test.cpp',
   'utils/load_model_test.cpp',
   'utils/model_info_test.cpp',
+  'utils/onnx_file_test.cpp',
   'utils/predictor_test.cpp',
   'utils/profiler_test.cpp',
   'utils/strip_test.cpp',
@@ -105,6 +124,6 @@ tests = executable(
   dependencies: [wick_image_dep, runtime_internal, doctest, httplib, json, threads],
   kwargs: test_options,
 )
-test('wick', tests, depends: [wick_program, example_programs, manual], timeout: 1800)
+test('wick', tests, depends: [wick_program, example_programs, manual, rank_tests, backends], timeout: 1800)
 
 subdir('cuda')

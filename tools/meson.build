@@ -15,6 +15,7 @@ wick_program = executable(
   'cli/output.cpp',
   'cli/predict.cpp',
   'cli/profile.cpp',
+  'cli/ranks.cpp',
   'cli/run.cpp',
   'cli/run_folder.cpp',
   'cli/train.cpp',
@@ -39,6 +40,7 @@ foreach name : [
   'char_transformer',
   'custom_module',
   'custom_op_and_backend',
+  'distributed',
   'mixed_precision',
   'quick_start',
   'tour',
@@ -47,7 +49,6 @@ foreach name : [
   example_programs += executable(name, 'examples' / name + '.cpp', dependencies: wick_dep)
 endforeach
 
-add_languages('c', native: false)
 example_programs += executable('detect', 'examples/detect.c', dependencies: wick_dep)
 
 # Wick's side of the comparisons in python/.

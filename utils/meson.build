@@ -37,6 +37,7 @@ parts += static_library(
   'src/load_model.cpp',
   'src/model_info.cpp',
   'src/model_tools.cpp',
+  'src/onnx_models.cpp',
   'src/pickled_transforms.cpp',
   'src/predictor.cpp',
   'src/preprocess.cpp',

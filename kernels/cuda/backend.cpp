@@ -6,6 +6,7 @@
 #include "device_status.h"
 #include "kernels.h"
 #include "memory.h"
+#include "nccl_transport.h"
 #include "recording.h"
 #include "status.h"
 
@@ -93,6 +94,11 @@ class CudaBackend final : public Plugin {
 
   void copy_async(const Tensor& destination, const Tensor& source) const override {
     copy_without_waiting(destination, source);
+  }
+
+  std::unique_ptr<distributed::Transport> make_transport(Device device,
+                                                         distributed::ProcessGroup& group) const override {
+    return make_nccl_transport(device, group);
   }
 
  private:

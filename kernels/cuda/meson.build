@@ -50,6 +50,7 @@ cuda_host = static_library(
   'cudnn_call.cpp',
   'device_status.cpp',
   'memory.cpp',
+  'nccl_transport.cpp',
   'product.cpp',
   'recording.cpp',
   'status.cpp',

@@ -4,45 +4,25 @@
 #include <wick/internal/check.h>
 #include <wick/log.h>
 #include <wick/nn/compiled.h>
+#include <wick/nn/data_parallel.h>
 #include <wick/parallel.h>
 #include <wick/plan_cache.h>
-#include <wick/storage.h>
 
 #include <algorithm>
 #include <atomic>
 
+#include "survey.h"
+
 namespace wick::nn {
 namespace {
 
-bool is_recorded(const Tensor& tensor) { return is_grad_enabled() && tensor.requires_grad(); }
-
-/// Looks a module tree over before each call. Members are plain fields, so nothing else would notice a replaced one.
-class Survey final : public Members {
- public:
-  explicit Survey(Module& root) { on_child("", root, false); }
-
-  std::uint64_t structure = 0;
-  bool needs_eager = false;
-
- private:
-  void mix(std::uint64_t value) {
-    structure = (structure ^ value) * 0x9e3779b97f4a7c15U;
-    structure ^= structure >> 32U;
-  }
-
-  void on_tensor(std::string_view /*name*/, Tensor& tensor, Role /*role*/) override {
-    needs_eager = needs_eager || is_recorded(tensor);
-    mix(tensor.storage()->id());
-    mix(reinterpret_cast<std::uintptr_t>(tensor.identity()));
-  }
-
-  std::shared_ptr<Module> on_child(std::string_view /*name*/, Module& module, bool /*is_pointer*/) override {
-    needs_eager = needs_eager || module.is_training() || module.has_hooks();
-    mix(module.revision());
-    module.members(*this);
-    return nullptr;
-  }
-};
+/// A plan is for one device. A compiled module within a `DataParallel` has plans on each.
+bool spans_devices(const Module& model) {
+  const auto* const wrapper = dynamic_cast<const Wrapper*>(&model);
+  const auto* const parallel = dynamic_cast<const DataParallel*>(wrapper);
+  return wrapper != nullptr &&
+         ((parallel != nullptr && parallel->devices().size() > 1) || spans_devices(*wrapper->module()));
+}
 
 bool can_replay_on(const std::vector<Tensor>& tensors) {
   return std::all_of(tensors.begin(), tensors.end(), [](const Tensor& tensor) {
@@ -65,7 +45,7 @@ struct Compiled::State {
 
   std::shared_ptr<const Plan> plan(Module& model, const TensorTree& inputs) {
     const Survey survey(model);
-    if (survey.needs_eager || Mode::any_needs_ops()) return nullptr;
+    if (survey.needs_eager || Mode::any_needs_ops() || spans_devices(model)) return nullptr;
     const auto within = scopes();
     return plans.plan_for([&](const TensorTree& traced) { return model(traced); }, inputs, survey.structure);
   }

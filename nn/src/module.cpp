@@ -183,6 +183,11 @@ std::vector<std::pair<std::string, Module*>> Module::named_children() {
   return std::move(lister.children);
 }
 
+std::string output_name(const Module& model, std::size_t index) {
+  const auto* const names = model.attribute<std::vector<std::string>>(kOutputsAttribute);
+  return names != nullptr && index < names->size() ? (*names)[index] : fmt::format("output{}", index);
+}
+
 Module& Module::get_submodule(std::string_view path) {
   Module* found = nullptr;
   for_each_module(*this, [&](const std::string& candidate, Module& module) {

@@ -1,5 +1,8 @@
+#include <wick/distributed.h>
 #include <wick/internal/check.h>
 #include <wick/nn/normalization.h>
+
+#include "parallel/sync_batch_norm.h"
 
 namespace wick::nn {
 
@@ -20,8 +23,10 @@ Tensor BatchNorm::apply_to(const Tensor& x, const char* expected) const {
   const bool counts = is_training() && num_batches_tracked.defined();
   const bool averages = counts && !options.momentum && num_batches_tracked.has_data();
   const double momentum = averages ? 1 / (num_batches_tracked.item<double>() + 1) : options.momentum.value_or(0);
-  Tensor result = batch_norm(x, running_mean, running_var, weight, bias,
-                             {is_training() || !running_mean.defined(), momentum, options.eps});
+  const bool is_joint = is_training() && process_group && process_group->world_size() > 1 && x.has_data();
+  Tensor result = is_joint ? sync_batch_norm(*this, x, momentum)
+                           : batch_norm(x, running_mean, running_var, weight, bias,
+                                        {is_training() || !running_mean.defined(), momentum, options.eps});
   if (counts) num_batches_tracked += 1;
   return result;
 }

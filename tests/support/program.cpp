@@ -35,7 +35,8 @@ Process::Process(const std::string& program, std::vector<std::string> arguments,
   if (lacks("CUDA_VISIBLE_DEVICES=")) variables.emplace_back("CUDA_VISIBLE_DEVICES=");
   variables.push_back("HOME=" + streams_.path().string());
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (std::string_view(*variable).find("SAN_OPTIONS=") != std::string_view::npos) variables.emplace_back(*variable);
+    const std::string_view name = std::string_view(*variable).substr(0, std::string_view(*variable).find('=') + 1);
+    if (name.ends_with("SAN_OPTIONS=") && lacks(name)) variables.emplace_back(*variable);
   }
 
   posix_spawn_file_actions_t actions;
@@ -55,6 +56,11 @@ Outcome Process::wait() const {
   waitpid(id_, &status, 0);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(streams_ / "out"),
           read_file(streams_ / "err")};
+}
+
+std::vector<std::string> simulated_gpus(const std::string& visible, const std::string& plugin) {
+  const std::string folder(WICK_SIMULATOR_FOLDER);
+  return {"LD_LIBRARY_PATH=" + folder, "WICK_CUDA_PLUGIN=" + folder + "/" + plugin, "CUDA_VISIBLE_DEVICES=" + visible};
 }
 
 Process start_wick(std::vector<std::string> arguments, std::vector<std::string> variables) {

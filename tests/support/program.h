@@ -22,6 +22,7 @@ class Process {
  public:
   Process(const std::string& program, std::vector<std::string> arguments, std::vector<std::string> variables = {});
 
+  int id() const { return id_; }
   void signal(int number) const;
   Outcome wait() const;
 
@@ -29,6 +30,10 @@ class Process {
   TemporaryFolder streams_;
   int id_ = 0;
 };
+
+/// The variables that give a program simulated GPUs.
+std::vector<std::string> simulated_gpus(const std::string& visible = "0,1",
+                                        const std::string& plugin = "libwick_cuda.so");
 
 Process start_wick(std::vector<std::string> arguments, std::vector<std::string> variables = {});
 Outcome run_wick(std::vector<std::string> arguments, std::vector<std::string> variables = {});

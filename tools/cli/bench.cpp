@@ -8,6 +8,7 @@
 #include "open_model.h"
 #include "output.h"
 #include "peak_memory.h"
+#include "ranks.h"
 
 namespace wick::cli {
 namespace {
@@ -22,7 +23,7 @@ double percentile(std::vector<double> values, double share) {
 }
 
 /// One step of SGD with momentum on the mean of the outputs, under autocast for a 16-bit dtype.
-std::function<void()> training_step(const OpenModel& model, const Tensor& input, DType dtype) {
+std::function<void()> training_step(const OpenModel& model, const TensorTree& input, DType dtype) {
   model.module->train().requires_grad_();  // a stripped model is frozen
   // The rate is small because that loss has no minimum, and the weights must stay ordinary numbers.
   const auto optimizer =
@@ -30,7 +31,9 @@ std::function<void()> training_step(const OpenModel& model, const Tensor& input,
   return [=] {
     const Autocast mixed(model.device, dtype, size_of(dtype) == 2);
     Tensor loss = zeros({}, Device::cpu());
-    for (const Tensor& output : (*model.module)(TensorTree(input)).leaves()) loss = loss + mean(output);
+    for (const Tensor& output : (*model.module)(input).leaves()) {
+      if (output.requires_grad()) loss = loss + mean(output);
+    }
     optimizer->zero_grad();
     loss.backward();
     optimizer->step();
@@ -43,18 +46,24 @@ void bench(const Options& options) {
   const bool trains = options.times_training;
   const DType dtype = options.dtype.value_or(DType::f32);
   const int runs = options.runs.value_or(trains ? 20 : 100);
+  const Ranks ranks(options);
   Options loading = options;
+  loading.device = to_string(ranks.device());
   loading.eager = options.eager || trains;
   if (trains) loading.dtype = promote_types(dtype, DType::f32);
   const double loading_starts = time_sync(Device::cpu());
-  OpenModel model = open_model(loading);
+  OpenModel model = [&] {
+    const auto first = torch_distributed_zero_first();
+    return open_model(loading);
+  }();
   const double load = 1e3 * (time_sync(model.device) - loading_starts);
-  if (trains && !options.shape) model.input_shape[0] = kTrainingBatch;
+  if (trains) model.module = ranks.spread(model.module);
+  if (trains && !options.shape && !model.input_shape.empty() && !model.module->input_specs[0].is_fixed(0))
+    model.input_shape[0] = kTrainingBatch;
 
   const GradMode mode(trains);
-  const Tensor input = rand(model.input_shape, {model.dtype, model.device});
-  const std::function<void()> pass =
-      trains ? training_step(model, input, dtype) : [&] { (*model.module)(TensorTree(input)); };
+  const TensorTree input = ExampleInputs(model.input_shape).tensors(*model.module);
+  const std::function<void()> pass = trains ? training_step(model, input, dtype) : [&] { (*model.module)(input); };
   const auto time_one_pass = [&] {
     const double start = time_sync(model.device);
     pass();
@@ -65,6 +74,7 @@ void bench(const Options& options) {
   std::vector<double> times(runs);
   std::generate(times.begin(), times.end(), time_one_pass);
 
+  if (!ranks.leads()) return;
   auto* const compiled = dynamic_cast<nn::Compiled*>(model.module.get());
   const std::shared_ptr<const Plan> plan = compiled != nullptr ? compiled->plan_for(input) : nullptr;
   const double median = percentile(times, 0.5);
@@ -76,16 +86,17 @@ void bench(const Options& options) {
                      {"first_ms", first},
                      {"runs", runs},
                      {"peak_mb", peak_megabytes()},
-                     {"shape", to_json(input.shape())},
+                     {"shape", to_json(model.input_shape)},
                      {"dtype", to_string(dtype)},
                      {"device", to_string(model.device)},
                      {"threads", get_num_threads()},
+                     {"ranks", ranks.group().world_size()},
                      {"compiled", plan != nullptr},
                      {"train", trains}};
   if (options.json) return print_json(summary);
   fmt::print(
       "{}: median {:.3f} ms, p99 {:.3f} ms, first {:.1f} ms, peak {:.0f} MB ({} runs, {} {}, {}, {} thread(s), {})\n",
-      printable(options.model), median, p99, first, peak_megabytes(), runs, dtype, input.shape(), model.device,
+      printable(options.model), median, p99, first, peak_megabytes(), runs, dtype, model.input_shape, model.device,
       get_num_threads(),
       trains ? "SGD steps"
       : plan ? "compiled"

@@ -21,6 +21,7 @@ struct TrainOptions {
   std::optional<std::int64_t> patience;
   std::optional<int> workers;
   bool halves_optimizer = false;
+  bool syncs_norms = false;
   double save_every = 60;
   std::string out;
   bool resume = false;
@@ -33,6 +34,7 @@ struct Options {
   std::string key;
   std::optional<bool> end_to_end;
   std::string device;
+  std::optional<int> threads;
   std::optional<DType> dtype;
   std::optional<Shape> shape;
   bool eager = false;

@@ -35,7 +35,8 @@ void add_choice(CLI::App& command, const std::string& names, std::optional<bool>
 CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, const std::string& description) {
   CLI::App* command = app.add_subcommand(name, description);
   command->add_flag("--json", options.json, "Print one JSON document");
-  command->add_option_function<int>("--threads", set_num_threads, "CPU threads; by default, the usable cores")
+  const auto set_threads = [&](int threads) { set_num_threads(options.threads.emplace(threads)); };
+  command->add_option_function<int>("--threads", set_threads, "CPU threads; by default, the usable cores")
       ->check(CLI::Range(1, kMaxThreads));
   return command;
 }
@@ -43,7 +44,8 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
 void add_model(CLI::App& command, Options& options, bool is_required, const std::string& dtype_help) {
   command
       .add_option("model", options.model,
-                  "An Ultralytics .pt, a Hugging Face id, a folder with config.json, a checkpoint, or a built-in name "
+                  "An Ultralytics .pt, an .onnx, a Hugging Face id, a folder with config.json, a checkpoint, or a "
+                  "built-in name "
                   "such as resnet18")
       ->required(is_required);
   command.add_option("--weights", options.weights, "A safetensors or PyTorch file to use as the model's weights");
@@ -112,7 +114,9 @@ void add_train_command(CLI::App& app, Options& options) {
   command.add_option("--data", given.data, "A folder of class folders, of train/ and val/ with those, or of IDX files");
   command.add_option("--epochs", given.epochs, "Passes over the data; by default 3 for IDX files and 10 for pictures")
       ->check(CLI::Range(std::int64_t{1}, kMostEpochs));
-  command.add_option("--batch", given.batch, "Images in a step; by default 128 for IDX files and 32 for pictures")
+  command
+      .add_option("--batch", given.batch,
+                  "Images in a step, on all devices together; by default 128 for IDX files and 32 for pictures")
       ->check(CLI::Range(2, 1'000'000));
   command.add_option("--lr", given.lr, "The peak learning rate; by default 0.003, or 0.0003 for trained weights")
       ->check(CLI::PositiveNumber);
@@ -126,6 +130,7 @@ void add_train_command(CLI::App& app, Options& options) {
       ->check(CLI::Range(std::int64_t{0}, kMostEpochs));
   command.add_flag("--half-optimizer", given.halves_optimizer,
                    "Save the optimizer's first moments in f16; a resumed run then differs slightly");
+  command.add_flag("--sync-bn", given.syncs_norms, "Under mpirun, give batch norms the statistics of all ranks");
   command.add_option("--workers", given.workers, "Threads that prepare batches")->check(CLI::Range(0, kMaxThreads));
   command.add_option("--save-every", given.save_every, "Seconds between checkpoints within an epoch")
       ->check(CLI::NonNegativeNumber)
@@ -164,7 +169,10 @@ int parse_and_run(int argc, char** argv) {
   command = add_model_command(app, options, "run", "Run a model on raw tensors");
   command->add_option("--input", options.input, "A safetensors file with the inputs by name, or with just one tensor")
       ->required();
-  command->add_option("--output", options.output, "The safetensors file to write: output0, output1...")->required();
+  command
+      ->add_option("--output", options.output,
+                   "The safetensors file to write, under ONNX's names or as output0, output1...")
+      ->required();
   command->callback([&] { run(options); });
 
   command = add_model_command(app, options, "info", "Count a model's layers, parameters and FLOPs");

@@ -58,7 +58,7 @@ OpenModel open_model(const Options& options) {
           .device = device,
           .dtype = dtype,
           .has_seeded_weights = has_seeded_weights,
-          .input_shape = options.shape.value_or(model->input_specs.at(0).shape)};
+          .input_shape = options.shape.value_or(model->input_specs.empty() ? Shape() : model->input_specs[0].shape)};
 }
 
 }  // namespace wick::cli

@@ -6,10 +6,17 @@
 #include <nlohmann/json.hpp>
 
 namespace wick::cli {
+namespace {
+
+std::string speaker = "wick";
+
+}  // namespace
 
 void report(std::string_view kind, std::string_view message) {
-  std::fputs(fmt::format("wick: {}: {}\n", kind, printable(message)).c_str(), stderr);
+  std::fputs(fmt::format("{}: {}: {}\n", speaker, kind, printable(message)).c_str(), stderr);
 }
+
+void report_as_rank(int rank) { speaker = fmt::format("wick, rank {}", rank); }
 
 Json to_json(const Shape& shape) { return std::vector(shape.begin(), shape.end()); }
 

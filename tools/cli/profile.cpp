@@ -1,7 +1,7 @@
 #include <wick/devices.h>
+#include <wick/example_inputs.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
-#include <wick/ops/random.h>
 #include <wick/profiler.h>
 
 #include <nlohmann/json.hpp>
@@ -44,7 +44,7 @@ void profile(const Options& options) {
   const InferenceMode inference;
   const double peak = measure_peak_flops(model.device, model.dtype);
   const MemoryUsage memory(model.device);
-  const TensorTree input = rand(model.input_shape, {model.dtype, model.device});
+  const TensorTree input = ExampleInputs(model.input_shape).tensors(*model.module);
   for (int run = 0; run < kWarmUpRuns; ++run) (*model.module)(input);
   Profiler profiler;
   for (int run = 0; run < runs; ++run) (*model.module)(input);

@@ -13,7 +13,7 @@
 namespace wick::cli {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainSettings, model, data, seed, epochs, batch, patience, lr, head_boost, flip,
-                                   halves_optimizer, dtype)
+                                   halves_optimizer, syncs_norms, dtype)
 
 namespace {
 
@@ -103,6 +103,7 @@ TrainSetup set_up_new_run(const Options& options) {
   settings.patience = given.patience.value_or(EarlyStopping().patience);
   settings.lr = given.lr.value_or(is_trained ? 3e-4 : 3e-3);
   settings.halves_optimizer = given.halves_optimizer;
+  settings.syncs_norms = given.syncs_norms;
   settings.flip = given.flip.value_or(data.can_flip);
   settings.dtype = to_string(options.dtype.value_or(DType::f32));
   return setup;
@@ -132,6 +133,7 @@ TrainSetup set_up_resumed_run(const Options& options, const Checkpoint& checkpoi
   settings.patience = given.patience.value_or(settings.patience);
   init_seeds(settings.seed, /*deterministic=*/true);
   settings.halves_optimizer = settings.halves_optimizer || given.halves_optimizer;
+  settings.syncs_norms = settings.syncs_norms || given.syncs_norms;
   if (given.data) settings.data = data_folder(*given.data);
 
   setup.data = open_train_data(settings.data, settings.seed);

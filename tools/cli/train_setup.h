@@ -21,6 +21,7 @@ struct TrainSettings {
   double head_boost = 1;
   bool flip = true;
   bool halves_optimizer = false;
+  bool syncs_norms = false;
   std::string dtype;
 
   std::string to_json() const;
@@ -37,8 +38,8 @@ struct TrainSetup {
 /// Fills in what the options leave open from the data and the model.
 TrainSetup set_up_new_run(const Options& options);
 
-/// Options that contradict the saved run are an error; only the epochs, the patience, the halving and the data's place
-/// may change.
+/// Options that contradict the saved run are an error; only the epochs, the patience, the halving, the norms'
+/// synchronisation and the data's place may change.
 TrainSetup set_up_resumed_run(const Options& options, const Checkpoint& checkpoint);
 
 }  // namespace wick::cli

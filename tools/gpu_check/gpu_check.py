@@ -16,7 +16,7 @@ from pathlib import Path
 from processes import FOLDER, Outcome, run, wick_environment
 
 SUITES = ("ops", "gradients", "runtime", "models", "training")
-PARTS = (*SUITES, "sanitizer", "timings")
+PARTS = (*SUITES, "ranks", "sanitizer", "timings")
 TOTAL_SECONDS = 470
 TESTING_SECONDS = 230  # if timings are to follow
 
@@ -87,6 +87,14 @@ class Check:
             return Row(name, "skipped", "compute-sanitizer does not support this device")
         return row
 
+    def test_ranks(self, gpus: int, seconds: float) -> Row:
+        """NCCL between two GPUs. The training suite has it on one."""
+        mpirun = shutil.which("mpirun")
+        if mpirun is None or (self.device != "cpu" and gpus < 2):
+            return Row("ranks", "skipped", "needs two GPUs and mpirun")
+        launch = [mpirun, "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+        return self.test("ranks", [*launch, str(FOLDER / "bin/wick-rank-tests"), "--no-colors"], seconds)
+
     def options_of(self, case: Case) -> list[str]:
         """On the CPU it is only a rehearsal, so it is small."""
         shape, dtype, runs = f"{case.batch},3,224,224", "f16", case.runs
@@ -126,12 +134,14 @@ class Check:
             return Row(name, "measured", f"{detail}: {ratio:.2f}x")
         return Row(name, "passed" if ratio >= case.target else "SHORT", f"{detail}: {ratio:.2f}x of {case.target}x")
 
-    def run_parts(self, parts: list[str]) -> list[Row]:
+    def run_parts(self, parts: list[str], gpus: int) -> list[Row]:
         """The tests share the GPU with PyTorch's compiler, which fills its cache. Each timing then has it alone."""
         times = "timings" in parts and importlib.util.find_spec("torch") is not None
         seconds = TESTING_SECONDS if times else TOTAL_SECONDS
         with ThreadPoolExecutor(len(PARTS) + len(CASES) + 1) as pool:
             tests = [pool.submit(self.test, s, [*TESTS, f"--test-suite={s}"], seconds) for s in SUITES if s in parts]
+            if "ranks" in parts:
+                tests.append(pool.submit(self.test_ranks, gpus, seconds))
             if "sanitizer" in parts:
                 tests += [pool.submit(self.sanitize, tool, seconds) for tool in ("memcheck", "racecheck")]
             for case in CASES if times else ():
@@ -165,7 +175,7 @@ def main() -> int:
     elif arguments.device == "cuda" and "cuda:0" not in facts.output:
         rows = [Row(part, "skipped", "CUDA is unavailable") for part in parts]
     else:
-        rows = check.run_parts(parts)
+        rows = check.run_parts(parts, len(set(re.findall(r"cuda:\d+", facts.output))))
 
     for row in rows:
         if row.output:

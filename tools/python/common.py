@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 # What was compared, the measured difference, and its limit.
@@ -22,6 +23,15 @@ def call_wick(program: Path, *arguments: object, env: dict[str, str] | None = No
     """Runs a command of the wick program and returns its JSON."""
     command = [str(program), *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, env=env).stdout)
+
+
+def example_inputs(shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Images, or else tokens and a mask that ends each text a little earlier."""
+    generator = np.random.default_rng(0)
+    if len(shape) == 4:
+        return [generator.random(shape, dtype=np.float32)]
+    lengths = shape[1] - 3 * np.arange(1, shape[0] + 1)
+    return [generator.integers(1000, 20000, shape), (np.arange(shape[1]) < lengths[:, None]).astype(np.int64)]
 
 
 def calibrated(model: torch.nn.Module, images: torch.Tensor | None = None) -> torch.nn.Module:

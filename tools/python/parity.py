@@ -13,6 +13,7 @@ import torch
 import torchvision
 import transformers
 from common import Result, argument_parser, calibrated, call_wick
+from parity_onnx import OnnxComparison
 from parity_training import TrainingComparison
 from parity_utilities import UtilityComparison
 from parity_yolo import YoloComparison
@@ -141,7 +142,7 @@ class Comparison:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=["inference", "training", "utilities", "yolo"])
+    parser.add_argument("--only", choices=["inference", "training", "utilities", "yolo", "onnx"])
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     outcomes = []
@@ -151,6 +152,7 @@ def main() -> None:
             "inference": [comparison.hub_models(), comparison.seeded_models()],
             "training": [TrainingComparison(arguments.wick, Path(folder)).all()],
             "utilities": [UtilityComparison(arguments.wick, Path(folder)).all()],
+            "onnx": [OnnxComparison(arguments.wick, Path(folder)).all()],
             "yolo": [YoloComparison(arguments.wick, Path(folder)).all()],
         }
         for results in parts.get(arguments.only, [part for group in parts.values() for part in group]):

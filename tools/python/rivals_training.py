@@ -44,6 +44,27 @@ def race_steps(wick: Path, models: list[str], threads: int, rounds: int) -> None
         )
 
 
+def race_ranks(wick: Path, folder: Path, rounds: int) -> None:
+    batch = 16
+    options = ["resnet18", "--shape", f"{batch},3,224,224", "--dtype", "f32", "--threads", 1, "--runs", 5]
+    programs: dict[str, list[object]] = {
+        "PyTorch": [sys.executable, HERE / "pytorch_step.py", "--meeting", folder / "meeting"],
+        "Wick": [wick, "bench", "--train", "--json"],
+    }
+
+    def rate(name: str, ranks: int) -> float:
+        (folder / "meeting").unlink(missing_ok=True)
+        launch = ["mpirun", "--allow-run-as-root", "-x", "GLOO_SOCKET_IFNAME=lo", "-n", ranks]
+        return float(1e3 * batch * ranks / json.loads(output_of(*launch, *programs[name], *options))["median_ms"])
+
+    turns = [{name: (rate(name, 1), rate(name, 2)) for name in programs} for _ in range(rounds)]
+    print(f"\nResNet-18's SGD step with {batch} images for each one-thread rank; images a second\n")
+    print("| Runtime | One rank | Two ranks | Ratio |\n" + "|---" * 4 + "|")
+    for name in programs:
+        one, two = (statistics.median(turn[name][side] for turn in turns) for side in (0, 1))
+        print(f"| {name} | {one:.1f} | {two:.1f} | {two / one:.2f}x |")
+
+
 def race_small_op(wick: Path, folder: Path, rounds: int) -> None:
     root, libtorch = Path(torch.__file__).parent, folder / "small_op"
     options = [

@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "described_modules.h"
+#include "onnx_models.h"
 
 namespace wick {
 namespace {
@@ -233,7 +234,9 @@ json describe_by_config(const nn::Module& model) {
 
 std::optional<std::string> describe_architecture(const nn::Module& model) {
   const auto* const yolo = dynamic_cast<const nn::Yolo*>(&unwrap_model(model));
+  const auto* const imported = dynamic_cast<const nn::OnnxModel*>(&unwrap_model(model));
   json description = yolo != nullptr ? describe_yolo(*yolo) : describe_by_config(unwrap_model(model));
+  if (imported != nullptr) description = {{"family", "onnx"}, {"graph", describe_onnx(*imported)}};
   if (description.is_null()) return std::nullopt;
   if (const auto* names = model.attribute<std::vector<std::string>>(kNamesAttribute)) description["names"] = *names;
   if (const auto* steps = model.attribute<ImagePreprocessing>(kPreprocessingAttribute))
@@ -253,6 +256,7 @@ std::shared_ptr<nn::Module> build_architecture(const json& description) {
   if (family == "convnet") model = std::make_shared<nn::ConvNet>(read<nn::ConvNetConfig>(fields, "config"));
   if (family == "vit") model = std::make_shared<nn::ViT>(read<nn::ViTConfig>(fields, "config"));
   if (family == "yolo") model = build_yolo(fields);
+  if (family == "onnx") model = rebuild_onnx(fields.get<std::string>("graph", ""));
   check(model != nullptr, "the architecture is '{:.60}', which this Wick does not know", family);
   apply_changes(*model, fields.object("changes"));
 
@@ -260,7 +264,7 @@ std::shared_ptr<nn::Module> build_architecture(const json& description) {
   if (fields.has("preprocessing"))
     model->attributes[kPreprocessingAttribute] = read<ImagePreprocessing>(fields, "preprocessing");
   if (fields.has("scoring")) model->attributes[kScoringAttribute] = read<Scoring>(fields, "scoring");
-  if (fields.has("input_shape"))
+  if (fields.has("input_shape") && !model->input_specs.empty())
     model->input_specs[0].shape = Shape(std::span<const std::int64_t>(fields.list<std::int64_t>("input_shape", {})));
   return model;
 }

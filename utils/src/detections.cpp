@@ -57,6 +57,16 @@ Tensor keep_without_nms(const Tensor& predictions, const DetectorSpec& spec, con
              : rows.slice(0, 0, options.max_det);
 }
 
+/// From rows whose box is x, y, width and height as shares of the input.
+Tensor in_pixels(const Tensor& predictions, Size2 input) {
+  const Tensor rows = predictions.to(DType::f32);
+  check(rows.size(1) == kExtras && equal(rows.select(1, kClass), round(rows.select(1, kClass))),
+        "Predictor: this RT-DETR returns a score for each class, as older exports do; export it again");
+  const Tensor sides = tensor({input.w, input.h}, {DType::f32, rows.device()});
+  const Tensor reach = rows.slice(1, 2, 4) / 2;
+  return cat({(rows.slice(1, 0, 2) - reach) * sides, (rows.slice(1, 0, 2) + reach) * sides, rows.slice(1, kScore)}, 1);
+}
+
 /// One axis of a frame in the network's input.
 struct Axis {
   Axis(const RawDetections& raw, std::int64_t Size2::*side)
@@ -134,7 +144,9 @@ std::vector<Prediction> read_detections(const RawDetections& raw, const Detector
       all.dim() == 2 && (spec.end_to_end ? all.size(1) >= kExtras + extras : all.size(0) >= 4 + spec.classes + extras),
       "Predictor: the model returns {} for a frame, which are not the predictions of its task, {}, for {} classes",
       all.shape(), to_string(spec.task), spec.classes);
-  const Tensor rows = spec.end_to_end ? keep_without_nms(all, spec, options) : keep_with_nms(all, spec, options);
+  const Tensor rows = spec.end_to_end
+                          ? keep_without_nms(spec.is_detr ? in_pixels(all, raw.placement.input) : all, spec, options)
+                          : keep_with_nms(all, spec, options);
   const std::vector<double> values = rows.to_vector<double>();
   check(std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); }),
         "Predictor: the model's results are not finite; its weights are damaged, or overflow their dtype");

@@ -18,6 +18,13 @@ std::int64_t image_channels(const nn::Module& model, const std::vector<nn::Input
   fail("{} does not seem to take images; give the input's whole shape, or example inputs", model.type_name());
 }
 
+/// The sizes that an input has in common with the first change with it, as a mask's do with its tokens.
+void follow(nn::InputSpec& input, const Shape& usual, const Shape& given) {
+  for (std::size_t d = 0; d < std::min({input.shape.size(), usual.size(), given.size()}); ++d) {
+    if (input.shape[d] == usual[d] && !input.is_fixed(static_cast<std::int64_t>(d))) input.shape[d] = given[d];
+  }
+}
+
 template <class Function>
 TensorTree with_each(const TensorTree& tree, const Function& function) {
   std::vector<Tensor> leaves = tree.leaves();
@@ -37,7 +44,8 @@ TensorTree ExampleInputs::described(const nn::Module& model) const {
     specs.resize(std::max<std::size_t>(specs.size(), 1));
     specs[0].shape = shape;
   } else if (const auto* const shape = std::get_if<Shape>(&given_)) {
-    specs.resize(1);
+    specs.resize(std::max<std::size_t>(specs.size(), 1));
+    for (std::size_t i = 1; i < specs.size(); ++i) follow(specs[i], specs[0].shape, *shape);
     specs[0].shape = *shape;
   }
   check(!specs.empty(), "{} has no input_specs; give an image size, an input's shape, or example inputs",

@@ -120,7 +120,16 @@ Predictor::Predictor(std::shared_ptr<nn::Module> model, PredictorOptions options
   detector_ = detector_spec_of(*model_);
   check(detector_ || model_->attribute<ImagePreprocessing>(kPreprocessingAttribute) != nullptr,
         "the model does not say how to prepare an image, as a folder's preprocessor_config.json does");
-  const Shape usual = model_->input_specs.empty() ? Shape{1, 3, 640, 640} : model_->input_specs[0].shape;
+  const nn::InputSpec spec = model_->input_specs.empty() ? nn::InputSpec{"", {1, 3, 640, 640}} : model_->input_specs[0];
+  const Shape& usual = spec.shape;
+  if (spec.is_fixed(2) && spec.is_fixed(3)) {
+    check(
+        options_.imgsz.value_or(Size2(usual[2], usual[3])) == Size2(usual[2], usual[3]),
+        "Predictor: the model was exported for {} by {} pixels alone; leave out imgsz, or export it with dynamic sizes",
+        usual[2], usual[3]);
+    options_.rect = false;
+  }
+  if (spec.is_fixed(0)) options_.batch = fixed_batch_ = usual[0];
   if (detector_) {
     check(usual.size() == 4 && (usual[1] == 1 || usual[1] == 3),
           "Predictor: the model takes {}, not grey or RGB images", usual);
@@ -148,6 +157,7 @@ Predictor::Job Predictor::prepare(const Frame& frame) const {
   }
   Job job{&frame, Letterbox::fit(frame.size(), *options_.imgsz,
                                  options_.rect ? std::optional(detector_->stride) : std::nullopt)};
+  if (detector_->is_detr) job.placement = {*options_.imgsz, *options_.imgsz, 0};
   job.placement.channels = frame.channels();
   return job;
 }
@@ -166,6 +176,7 @@ Tensor Predictor::input_for(const Job& job) const {
 Tensor Predictor::input_for(std::span<Job* const> jobs) const {
   std::vector<Tensor> inputs;
   for (const Job* job : jobs) inputs.push_back(input_for(*job));
+  while (std::ssize(inputs) < fixed_batch_) inputs.push_back(inputs[0]);
   return inputs.size() == 1 ? inputs[0] : cat(inputs);
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "config_object.h"
+#include "onnx_models.h"
 #include "ultralytics.h"
 
 namespace wick {
@@ -51,18 +52,28 @@ WeightFile WeightFile::open(const std::filesystem::path& path, const std::string
     return {path.string(), std::move(state)};
   }
   const MappedFile file(path);
+  const bool is_named_onnx = lowercase_extension(path) == ".onnx" && recognise_file(file.text()).empty();
+  if (!is_safetensors(file.text()) && !is_pytorch_file(file.text()) && (onnx::is_onnx(file.text()) || is_named_onnx))
+    return from_onnx(file.text(), path.string(), path, key);
   return is_safetensors(file.text()) ? from(load_safetensors(path), path.string(), key)
                                      : parse(file.text(), path.string(), key);
 }
 
 WeightFile WeightFile::parse(std::string_view contents, const std::string& source, const std::string& key) {
   if (is_safetensors(contents)) return from(parse_safetensors(contents, source), source, key);
+  if (onnx::is_onnx(contents)) return from_onnx(contents, source, {}, key);
   const std::string_view other = recognise_file(contents);
-  check(is_pytorch_file(contents), "{}: not a safetensors file or a PyTorch checkpoint{}{}", source,
+  check(is_pytorch_file(contents), "{}: not ONNX, a safetensors file or a PyTorch checkpoint{}{}", source,
         other.empty() ? "" : ": it is ", other);
   const pickle::Value checkpoint = parse_pytorch(contents, source);
   return {source,
           InPickle{checkpoint, naming_file(source, [&] { return without_wrappers(find_weights(checkpoint, key)); })}};
+}
+
+WeightFile WeightFile::from_onnx(std::string_view contents, const std::string& source,
+                                 const std::filesystem::path& file, const std::string& key) {
+  check(key.empty(), "{}: holds one model, and none under '{}'", source, key);
+  return {source, naming_file(source, [&] { return onnx::parse(contents, {file}); })};
 }
 
 WeightFile WeightFile::from(SafetensorsFile file, const std::string& source, const std::string& key) {
@@ -76,6 +87,7 @@ WeightFile WeightFile::from(SafetensorsFile file, const std::string& source, con
 }
 
 NamedTensors WeightFile::state() const {
+  if (std::holds_alternative<onnx::Model>(contents_)) return model(DType::f32)->state_dict();
   const auto* const saved = std::get_if<InCheckpoint>(&contents_);
   const auto* const pickled = std::get_if<InPickle>(&contents_);
   const NamedTensors state = saved != nullptr ? saved->checkpoint.state(saved->name)
@@ -89,12 +101,14 @@ bool WeightFile::has_architecture() const {
   if (const auto* const saved = std::get_if<InCheckpoint>(&contents_))
     return saved->checkpoint.has_architecture(saved->name);
   const auto* const pickled = std::get_if<InPickle>(&contents_);
-  return pickled != nullptr && is_ultralytics_model(pickled->weights);
+  return pickled != nullptr ? is_ultralytics_model(pickled->weights) : std::holds_alternative<onnx::Model>(contents_);
 }
 
 std::shared_ptr<nn::Module> WeightFile::model(DType dtype) const {
   if (const auto* const saved = std::get_if<InCheckpoint>(&contents_))
     return saved->checkpoint.model(saved->name, dtype);
+  if (const auto* const graph = std::get_if<onnx::Model>(&contents_))
+    return naming_file(source_, [&] { return build_onnx(*graph); });
   const auto* const pickled = std::get_if<InPickle>(&contents_);
   const bool is_module = pickled != nullptr && is_pickled_module(pickled->weights);
   check(has_architecture(),

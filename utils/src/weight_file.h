@@ -1,6 +1,7 @@
 #pragma once
 
 #include <wick/checkpoint.h>
+#include <wick/onnx.h>
 #include <wick/pickle.h>
 
 #include <variant>
@@ -30,9 +31,11 @@ class WeightFile {
     pickle::Value checkpoint;
     pickle::Value weights;
   };
-  using Contents = std::variant<NamedTensors, InCheckpoint, InPickle>;
+  using Contents = std::variant<NamedTensors, InCheckpoint, InPickle, onnx::Model>;
 
   WeightFile(std::string source, Contents contents) : source_(std::move(source)), contents_(std::move(contents)) {}
+  static WeightFile from_onnx(std::string_view contents, const std::string& source, const std::filesystem::path& file,
+                              const std::string& key);
   static WeightFile from(SafetensorsFile file, const std::string& source, const std::string& key);
 
   std::string source_;

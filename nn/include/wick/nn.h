@@ -7,10 +7,13 @@
 #include <wick/nn/compiled.h>
 #include <wick/nn/containers.h>
 #include <wick/nn/convolution.h>
+#include <wick/nn/data_parallel.h>
+#include <wick/nn/distributed.h>
 #include <wick/nn/init.h>
 #include <wick/nn/layers.h>
 #include <wick/nn/loss.h>
 #include <wick/nn/models/convnet.h>
+#include <wick/nn/models/onnx.h>
 #include <wick/nn/models/resnet.h>
 #include <wick/nn/models/vit.h>
 #include <wick/nn/models/yolo.h>

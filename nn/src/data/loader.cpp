@@ -20,12 +20,30 @@ struct Batch {
   std::vector<std::pair<std::int64_t, std::string>> unreadable;
 };
 
+/// How an epoch's positions fall into batches, which count all ranks' samples.
+struct Division {
+  Division(std::int64_t samples, const LoaderOptions& options)
+      : sampler(options.sampler.value_or(DistributedSampler{0, 1})),
+        batch_size(options.batch_size * (sampler.splits_batches ? 1 : sampler.world_size)),
+        positions(sampler.pads && !options.drop_last ? round_up(samples, sampler.world_size) : samples),
+        batches(options.drop_last ? positions / batch_size : ceil_div(positions, batch_size)) {}
+
+  DistributedSampler sampler;
+  std::int64_t batch_size;
+  std::int64_t positions;
+  std::int64_t batches;
+};
+
 /// One pass over a data set. It has a random stream of its own, in which the order, each sample and each batch have a
 /// stretch of 2^32 blocks.
 class Epoch {
  public:
   Epoch(const Dataset& dataset, const LoaderOptions& options, std::uint64_t seed, std::int64_t number)
-      : dataset_(dataset), options_(options), size_(dataset.size()), key_(seed + (number + 1) * 0x9e3779b97f4a7c15U) {
+      : dataset_(dataset),
+        options_(options),
+        size_(dataset.size()),
+        division_(size_, options),
+        key_(seed + (number + 1) * 0x9e3779b97f4a7c15U) {
     Generator generator(key_);
     if (options.shuffle) order_ = randperm(size_, Device::cpu(), generator).to_vector<std::int64_t>();
   }
@@ -44,18 +62,26 @@ class Epoch {
 
     Batch batch;
     std::vector<TensorTree> samples;
-    const std::int64_t first = number * options_.batch_size;
-    for (std::int64_t position = first; position < first + std::min(options_.batch_size, size_ - first); ++position) {
-      const std::int64_t index = options_.shuffle ? order_[position] : position;
-      seek(position);
+    const auto read = [&](std::int64_t position) {
+      const std::int64_t index = options_.shuffle ? order_[position % size_] : position % size_;
+      seek(position % size_);
       try {
         TensorTree sample = dataset_.get(index);
         samples.push_back(options_.transform ? options_.transform(sample) : std::move(sample));
       } catch (const UnreadableSample& error) {
         batch.unreadable.emplace_back(index, error.what());
       }
+    };
+    const DistributedSampler& sampler = division_.sampler;
+    const std::int64_t first = number * division_.batch_size;
+    const std::int64_t end = first + std::min(division_.batch_size, division_.positions - first);
+    for (std::int64_t position = first; position < end; ++position) {
+      if (position % sampler.world_size == sampler.rank) read(position);
     }
-    seek(size_ + number);
+    // A rank that skipped a step would leave the others waiting.
+    const bool must_deliver = sampler.pads && sampler.world_size > 1;
+    for (std::int64_t spare = 0; must_deliver && samples.empty() && spare < size_; ++spare) read(first + spare);
+    seek(size_ + number * sampler.world_size + sampler.rank);
     if (!samples.empty()) batch.tensors = options_.collate(samples);
     return batch;
   }
@@ -64,6 +90,7 @@ class Epoch {
   const Dataset& dataset_;
   const LoaderOptions& options_;
   std::int64_t size_;
+  Division division_;
   std::uint64_t key_;
   std::vector<std::int64_t> order_;
 };
@@ -79,6 +106,8 @@ struct DataLoader::State {
   bool resumes = false;
   std::set<std::int64_t> unreadable;
   std::optional<Prefetcher<Batch>> batches;
+
+  Division division() const { return {dataset->size(), options}; }
 };
 
 DataLoader::DataLoader(std::shared_ptr<const Dataset> dataset, LoaderOptions options)
@@ -87,6 +116,13 @@ DataLoader::DataLoader(std::shared_ptr<const Dataset> dataset, LoaderOptions opt
   check(options.batch_size > 0 && options.prefetch > 0 && options.workers >= 0 && options.workers <= kMaxThreads,
         "DataLoader: batch_size {} and prefetch {} must be positive, and workers {} from 0 to {}", options.batch_size,
         options.prefetch, options.workers, kMaxThreads);
+  if (const std::optional<DistributedSampler>& sampler = options.sampler) {
+    check(sampler->rank >= 0 && sampler->rank < sampler->world_size && options.batch_size <= INT32_MAX,
+          "DataLoader: there is no rank {} among {}, or batch_size {} is too large", sampler->rank, sampler->world_size,
+          options.batch_size);
+  }
+  // Ranks often seed their generators differently, but must agree on the order.
+  if (options.sampler && !options.seed) options.seed = 0;
   state_->seed = options.seed.value_or(default_generator().position().seed);
   state_->dataset = std::move(dataset);
   state_->options = std::move(options);
@@ -95,12 +131,7 @@ DataLoader::DataLoader(std::shared_ptr<const Dataset> dataset, LoaderOptions opt
 DataLoader::DataLoader(DataLoader&&) noexcept = default;
 DataLoader::~DataLoader() = default;
 
-std::int64_t DataLoader::size() const {
-  const std::int64_t samples = state_->dataset->size();
-  return state_->options.drop_last ? samples / state_->options.batch_size
-                                   : ceil_div(samples, state_->options.batch_size);
-}
-
+std::int64_t DataLoader::size() const { return state_->division().batches; }
 std::int64_t DataLoader::epoch() const { return state_->epoch; }
 std::int64_t DataLoader::position() const { return state_->position; }
 
@@ -142,7 +173,7 @@ NamedTensors DataLoader::state_dict() const {
           {"epoch", scalar_state(state_->epoch)},
           {"position", scalar_state(state_->position)},
           {"samples", scalar_state(state_->dataset->size())},
-          {"batch_size", scalar_state(state_->options.batch_size)}};
+          {"batch_size", scalar_state(state_->division().batch_size)}};
 }
 
 void DataLoader::load_state_dict(const NamedTensors& state) {
@@ -152,9 +183,9 @@ void DataLoader::load_state_dict(const NamedTensors& state) {
   const std::int64_t position = number("position");
   // Between epochs, the data and the batch size are free to change.
   check(position == 0 ||
-            (number("samples") == state_->dataset->size() && number("batch_size") == state_->options.batch_size),
+            (number("samples") == state_->dataset->size() && number("batch_size") == state_->division().batch_size),
         "the loader was saved inside an epoch of {} samples in batches of {}, but now has {} in batches of {}",
-        number("samples"), number("batch_size"), state_->dataset->size(), state_->options.batch_size);
+        number("samples"), number("batch_size"), state_->dataset->size(), state_->division().batch_size);
   check(epoch >= 0 && epoch < std::int64_t{1} << 62 && position >= 0 && position <= size(),
         "the loader cannot stand at batch {} of epoch {}", position, epoch);
   state_->batches.reset();

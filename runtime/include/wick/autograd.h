@@ -17,6 +17,9 @@ namespace wick::autograd {
 WICK_API void backward(const std::vector<Tensor>& outputs, const std::vector<Tensor>& grad_outputs = {},
                        const BackwardOptions& options = {});
 
+/// From a hook: has `callback` called once this thread's `backward` has succeeded. False if there is none under way.
+WICK_API bool queue_callback(std::function<void()> callback);
+
 struct GradOptions {
   bool retain_graph = false;
   bool create_graph = false;

@@ -4,6 +4,7 @@
 #include <wick/ops/attention.h>
 #include <wick/ops/convolution.h>
 #include <wick/ops/factories.h>
+#include <wick/ops/grid_sample.h>
 #include <wick/ops/indexing.h>
 #include <wick/ops/interpolate.h>
 #include <wick/ops/join.h>

@@ -134,6 +134,9 @@ class WICK_API Tensor {
 
   HookHandle register_hook(GradientHook hook) const;
 
+  /// Calls `hook` whenever a backward pass has added to this leaf's `grad()`.
+  HookHandle register_post_accumulate_grad_hook(std::function<void()> hook) const;
+
   /// The elements of a contiguous CPU tensor of `T`; any other tensor is refused.
   template <class T>
   std::span<const T> data() const& {

@@ -47,7 +47,7 @@ void add_to(Tensor& total, const TensorSpec& spec, Contribution contribution) {
 void run_hooks(const Node::Output& output, Tensor& grad) {
   const auto hooks = output.hooks;  // a hook may add another
   for (const auto& hook : hooks) {
-    const Tensor replacement = hook->removed ? Tensor() : hook->function(grad);
+    const Tensor replacement = hook->removed || !hook->function ? Tensor() : hook->function(grad);
     if (!replacement.defined()) continue;
     check(replacement.shape() == grad.shape(), "backward: a hook turned a gradient of shape {} into one of shape {}",
           grad.shape(), replacement.shape());
@@ -75,6 +75,16 @@ void retain(const Node::Output& output, const Tensor& grad) {
     cell->value += grad;
   }
 }
+
+void announce_accumulation(const Node::Output& output) {
+  const auto hooks = output.hooks;
+  for (const auto& hook : hooks) {
+    if (hook->after_accumulation && !hook->removed && !output.retained.expired()) hook->after_accumulation();
+  }
+}
+
+/// Of this thread's outermost `backward`.
+constinit thread_local std::vector<std::function<void()>>* callbacks = nullptr;
 
 class Engine {
  public:
@@ -145,7 +155,9 @@ class Engine {
       Tensor& grad = step.grads[i];
       if (!grad.defined()) continue;
       run_hooks(node.outputs[i], grad);
-      if (pass_.targets.empty()) retain(node.outputs[i], state.runs ? Tensor(grad) : std::move(grad));
+      if (!pass_.targets.empty()) continue;
+      retain(node.outputs[i], state.runs ? Tensor(grad) : std::move(grad));
+      announce_accumulation(node.outputs[i]);
     }
     for (const std::size_t target : state.targets) results_[target] = step.grads[pass_.targets[target].output];
     if (!state.runs) return;
@@ -212,10 +224,20 @@ std::vector<Tensor> run(const Pass& pass) {
 void backward(const std::vector<Tensor>& outputs, const std::vector<Tensor>& grad_outputs,
               const BackwardOptions& options) {
   const std::vector<Edge> roots = required_edges("backward", "output", outputs);
-  run({.roots = roots,
-       .root_grads = root_grads("backward", outputs, grad_outputs),
-       .retain_graph = options.retain_graph,
-       .create_graph = options.create_graph});
+  std::vector<std::function<void()>> queued;
+  {
+    const Override outermost(callbacks, callbacks != nullptr ? callbacks : &queued);
+    run({.roots = roots,
+         .root_grads = root_grads("backward", outputs, grad_outputs),
+         .retain_graph = options.retain_graph,
+         .create_graph = options.create_graph});
+  }
+  for (const std::function<void()>& callback : queued) callback();
+}
+
+bool queue_callback(std::function<void()> callback) {
+  if (callbacks != nullptr) callbacks->push_back(std::move(callback));
+  return callbacks != nullptr;
 }
 
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,

@@ -40,6 +40,7 @@ class Node : public std::enable_shared_from_this<Node> {
  public:
   struct Hook {
     GradientHook function;
+    std::function<void()> after_accumulation{};
     bool removed = false;
   };
 

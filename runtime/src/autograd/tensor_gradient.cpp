@@ -10,6 +10,19 @@ using autograd::Edge;
 using autograd::GradientCell;
 using autograd::Node;
 
+namespace {
+
+HookHandle add_hook(const Tensor& tensor, Node::Hook hook) {
+  const Edge edge = autograd::edge_of(tensor);
+  check(edge.node != nullptr, "register_hook: the tensor does not require gradients");
+  auto& hooks = edge.node->outputs[edge.output].hooks;
+  std::erase_if(hooks, [](const auto& old) { return old->removed; });
+  const auto& added = hooks.emplace_back(std::make_shared<Node::Hook>(std::move(hook)));
+  return HookHandle(std::shared_ptr<bool>(added, &added->removed));
+}
+
+}  // namespace
+
 bool Tensor::requires_grad() const { return impl().has_gradient(); }
 
 bool Tensor::is_leaf() const { return !requires_grad() || (!impl().is_stale() && impl().history.node->is_leaf()); }
@@ -57,13 +70,11 @@ void Tensor::retain_grad() const {
   edge.node->outputs[edge.output].retained = impl().gradient;
 }
 
-HookHandle Tensor::register_hook(GradientHook hook) const {
-  const Edge edge = autograd::edge_of(*this);
-  check(edge.node != nullptr, "register_hook: the tensor does not require gradients");
-  auto& hooks = edge.node->outputs[edge.output].hooks;
-  std::erase_if(hooks, [](const auto& old) { return old->removed; });
-  const auto& added = hooks.emplace_back(std::make_shared<Node::Hook>(Node::Hook{std::move(hook)}));
-  return HookHandle(std::shared_ptr<bool>(added, &added->removed));
+HookHandle Tensor::register_hook(GradientHook hook) const { return add_hook(*this, {std::move(hook)}); }
+
+HookHandle Tensor::register_post_accumulate_grad_hook(std::function<void()> hook) const {
+  check(is_leaf(), "register_post_accumulate_grad_hook: the tensor was computed, and is no leaf");
+  return add_hook(*this, {nullptr, std::move(hook)});
 }
 
 void Tensor::backward(const BackwardOptions& options) const { autograd::backward({*this}, {}, options); }

@@ -1,29 +1,13 @@
 #include "loader.h"
 
-#include <dlfcn.h>
-#include <wick/internal/check.h>
 #include <wick/internal/cuda_interface.h>
+#include <wick/internal/shared_library.h>
 
 #include <cstdlib>
 #include <filesystem>
 
 namespace wick::cuda {
 namespace {
-
-template <class Function>
-Function* function_in(void* library, const char* name) {
-  void* const address = dlsym(library, name);
-  if (address == nullptr) fail("{}", dlerror());
-  return reinterpret_cast<Function*>(address);
-}
-
-/// Beside this library, unless the environment says otherwise.
-std::filesystem::path plugin_path() {
-  if (const char* const path = secure_getenv("WICK_CUDA_PLUGIN")) return path;
-  Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&plugin_path), &library);
-  return std::filesystem::path(library.dli_fname).replace_filename("libwick_cuda.so");
-}
 
 /// Asks the driver itself, since loading NVIDIA's libraries takes time and memory even if there is no GPU.
 void require_gpu(void* driver) {
@@ -41,7 +25,7 @@ void require_gpu(void* driver) {
 void load() {
   void* const driver = dlopen(kDriverLibrary, RTLD_NOW);
   check(driver != nullptr, "there is no NVIDIA driver ({} was not found)", kDriverLibrary);
-  const std::filesystem::path path = plugin_path();
+  const std::filesystem::path path = plugin_path("libwick_cuda.so", "WICK_CUDA_PLUGIN");
   std::error_code ignored;
   check(std::filesystem::exists(path, ignored),
         "there is no CUDA plug-in at {}; build Wick with the CUDA toolkit and -Dcuda=enabled", path.string());

@@ -50,14 +50,6 @@ void resample_gradient(Backward& b) {
   b.set(0, resample(b.grad(), dim, transposed(*matrix)));
 }
 
-/// The triangle, or Keys' cubic with the slope `a` at 1.
-double filter(double distance, bool cubic, double a) {
-  const double x = std::abs(distance);
-  if (!cubic) return std::max(1 - x, 0.0);
-  if (x < 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-  return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
-}
-
 /// One dimension's resizing.
 struct Axis {
   std::int64_t from;
@@ -85,7 +77,8 @@ Footprint footprint(std::int64_t index, const Axis& axis, const InterpolateOptio
   const double center = options.align_corners ? position * axis.step : (position + 0.5) * axis.step - 0.5;
   Footprint result{static_cast<std::int64_t>(std::floor(center)) - (cubic ? 1 : 0), std::vector<double>(cubic ? 4 : 2)};
   for (std::size_t k = 0; k < result.weights.size(); ++k) {
-    result.weights[k] = filter(static_cast<double>(result.first) + static_cast<double>(k) - center, cubic, -0.75);
+    result.weights[k] =
+        interpolation_filter(static_cast<double>(result.first) + static_cast<double>(k) - center, cubic, -0.75);
   }
   return result;
 }
@@ -124,6 +117,13 @@ Tensor doubled(const Tensor& x) {
 
 }  // namespace
 
+double interpolation_filter(double distance, bool cubic, double a) {
+  const double x = std::abs(distance);
+  if (!cubic) return std::max(1 - x, 0.0);
+  if (x < 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
+  return x < 2 ? a * (((x - 5) * x + 8) * x - 4) : 0;
+}
+
 Tensor resample(const Tensor& x, std::size_t dim, Resampling matrix) {
   return call_op(kResample, {x}, ResampleAttributes{dim, std::make_shared<const Resampling>(std::move(matrix))});
 }
@@ -138,7 +138,8 @@ Footprint antialiased_footprint(double position, double step, std::int64_t sourc
   Footprint result{edge(-reach), {}};
   double total = 0;
   for (std::int64_t x = result.first, end = edge(reach); x < end; ++x) {
-    total += result.weights.emplace_back(filter((static_cast<double>(x) - center + 0.5) / stretch, cubic, -0.5));
+    total += result.weights.emplace_back(
+        interpolation_filter((static_cast<double>(x) - center + 0.5) / stretch, cubic, -0.5));
   }
   for (double& weight : result.weights) weight /= total != 0 ? total : 1;
   return result;

@@ -27,3 +27,7 @@ simulated_plugin = shared_module(
   gnu_symbol_visibility: 'inlineshidden',
   override_options: ['optimization=1'],
 )
+
+if has_mpi and cxx.has_header('nccl.h', dependencies: cuda_headers)
+  shared_library('nccl', 'nccl.cpp', soversion: 2, link_with: simulated_driver, dependencies: [cuda_headers, mpi])
+endif

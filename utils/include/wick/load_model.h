@@ -23,10 +23,10 @@ struct LoadOptions {
 };
 
 /// Opens a model on the CPU and in eval mode. `source` is a folder with the `config.json` and weights that
-/// transformers or timm saved, an Ultralytics `.pt`, a `Checkpoint`, or else a built-in architecture's name. Nothing is
-/// ever downloaded or executed, and the model does not depend on the files afterwards.
+/// transformers or timm saved, an Ultralytics `.pt`, an ONNX file, a `Checkpoint`, or else a built-in architecture's
+/// name. Nothing is ever downloaded or executed, and the model does not depend on the files afterwards.
 WICK_API std::shared_ptr<nn::Module> load_model(const std::filesystem::path& source, const LoadOptions& options = {});
-/// The same for the contents of an Ultralytics `.pt` or a `Checkpoint`, which are not used afterwards.
+/// The same for the contents of an Ultralytics `.pt`, an ONNX file or a `Checkpoint`, which are not used afterwards.
 WICK_API std::shared_ptr<nn::Module> load_model_from_memory(std::span<const std::byte> contents,
                                                             const LoadOptions& options = {});
 

@@ -115,6 +115,7 @@ class WICK_API Predictor {
   std::vector<std::string> names_;
   Device device_;
   DType dtype_ = DType::f32;
+  std::int64_t fixed_batch_ = 0;
   std::int64_t channels_ = 3;
 };
 

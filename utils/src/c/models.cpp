@@ -55,7 +55,7 @@ WickStatus open_model(const WickModelOptions* given, WickModel** result, const L
         {.weights = text(options.weights), .dtype = promote_types(model->dtype, DType::f32), .key = text(options.key)});
     model->module->to(model->device, model->dtype);
     for (const TensorSpec& spec : output_specs(*model, example_inputs(*model, nullptr)))
-      model->outputs.emplace_back(fmt::format("output{}", model->outputs.size()), spec);
+      model->outputs.emplace_back(nn::output_name(*model->module, model->outputs.size()), spec);
     if (options.eager == 0) model->module = std::make_shared<nn::Compiled>(model->module);
     *result = model.release();
   });

@@ -2,6 +2,7 @@
 
 #include <wick/data/dataset.h>
 #include <wick/data/transforms.h>
+#include <wick/distributed.h>
 #include <wick/named_tensors.h>
 
 #include <iterator>
@@ -18,12 +19,24 @@ WICK_API TensorTree collate_stacked(const std::vector<TensorTree>& samples);
 /// For samples that are lists: stacks the first entries, and makes each later one a list, such as of boxes.
 WICK_API TensorTree collate_ragged(const std::vector<TensorTree>& samples);
 
+/// Gives a rank every `world_size`-th sample of an epoch's order. Between them the ranks see
+/// the batches of one process, with the same augmentation.
+struct DistributedSampler {
+  int rank = distributed::get_rank();
+  int world_size = distributed::get_world_size();
+  /// Repeats a few samples so that all ranks take the same steps, as training needs. Without it each sample counts
+  /// once, as validation needs.
+  bool pads = true;
+  /// Whether `batch_size` is that of all ranks together, and not of each.
+  bool splits_batches = false;
+};
+
 struct LoaderOptions {
   std::int64_t batch_size = 1;
   bool shuffle = false;
   bool drop_last = false;
 
-  /// For the order and for the transforms; by default that of `default_generator()`.
+  /// For the order and for the transforms; by default that of `default_generator()`, or 0 with a sampler.
   std::optional<std::uint64_t> seed{};
 
   /// Background threads that prepare batches; with 0, the calling thread does.
@@ -34,6 +47,7 @@ struct LoaderOptions {
 
   Transform transform{};
   Collate collate = collate_stacked;
+  std::optional<DistributedSampler> sampler{};
 };
 
 /// Each `for (const TensorTree& batch : loader)` is a new epoch. Batches depend on the seed, the epoch and their

@@ -24,7 +24,19 @@ struct InputSpec {
   std::string name;
   Shape shape;
   DType dtype = DType::f32;
+  /// The dimensions that can have no other size, as in a static export.
+  Shape fixed_dims{};
+
+  bool is_fixed(std::int64_t dim) const {
+    for (const std::int64_t fixed : fixed_dims) {
+      if (fixed == dim) return true;
+    }
+    return false;
+  }
 };
+
+/// The attribute that names a model's outputs, as a `std::vector<std::string>`.
+inline constexpr const char* kOutputsAttribute = "outputs";
 
 /// What `load_state_dict` could not load.
 struct LoadReport {
@@ -233,6 +245,9 @@ template <std::derived_from<Module> T>
 void set_module(std::string name) {
   set_module(typeid(T), std::move(name));
 }
+
+/// From `kOutputsAttribute`, or else "output0" and so on.
+WICK_API std::string output_name(const Module& model, std::size_t index);
 
 /// The tree of modules, as PyTorch prints it.
 WICK_API std::string to_string(const Module& module);

@@ -2,6 +2,10 @@
 
 #include <wick/nn/layers.h>
 
+namespace wick::distributed {
+class ProcessGroup;
+}  // namespace wick::distributed
+
 namespace wick::nn {
 
 struct BatchNormOptions {
@@ -29,6 +33,9 @@ class WICK_API BatchNorm : public WeightedLayer {
 
   /// Call `mark_changed` after changing them.
   BatchNormOptions options;
+
+  /// The ranks whose samples count in training, if not this one's alone; see `convert_sync_batchnorm`.
+  std::shared_ptr<distributed::ProcessGroup> process_group;
 
   Tensor running_mean;
   Tensor running_var;

@@ -2,6 +2,7 @@
 
 #include <wick/backend.h>
 #include <wick/cuda.h>
+#include <wick/distributed.h>
 
 #include <optional>
 
@@ -44,6 +45,10 @@ class WICK_API Plugin : public Backend {
 
   /// Between a GPU and pinned memory without gaps.
   virtual void copy_async(const Tensor& destination, const Tensor& source) const = 0;
+
+  /// Between one GPU of each rank. All ranks call this together.
+  virtual std::unique_ptr<distributed::Transport> make_transport(Device device,
+                                                                 distributed::ProcessGroup& group) const = 0;
 };
 
 }  // namespace wick::cuda

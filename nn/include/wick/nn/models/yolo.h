@@ -20,6 +20,9 @@ struct DetectorSpec {
   bool end_to_end = false;
   /// The values of one keypoint: x, y and perhaps its visibility.
   std::int64_t keypoint_size = 3;
+  /// If set, as for RT-DETR, pictures are stretched to fill the input, and a row's box is x, y, width and height from 0
+  /// to 1.
+  bool is_detr = false;
 };
 
 namespace nn {
