@@ -51,7 +51,10 @@ struct Product {
   /// How many of `threads` the work can keep busy for longer than it takes to share it out.
   int useful_threads(int threads) const {
     constexpr double least_share = 100'000;
-    return static_cast<int>(std::clamp(multiply_adds() / least_share, 1.0, static_cast<double>(threads)));
+    constexpr double rows_per_fetch = 8;  // with fewer, the time goes into fetching the weights
+    const double work =
+        multiply_adds() * std::max(rows_per_fetch / static_cast<double>(std::max<std::int64_t>(grid.count(), 1)), 1.0);
+    return static_cast<int>(std::clamp(work / least_share, 1.0, static_cast<double>(threads)));
   }
 
   /// Drops the rows and columns of the kernel that meet nothing but padding, as most do on a map of one pixel.

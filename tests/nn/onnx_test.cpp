@@ -46,7 +46,10 @@ TEST_CASE("the ONNX project's own cases pass" * doctest::skip(std::getenv("WICK_
       for (const Tensor& actual : outputs.leaves()) {
         const Tensor expected = stored("output_", index++);
         CHECK(actual.dtype() == expected.dtype());
-        CHECK(relative_error(actual, expected) < (expected.dtype() == DType::f16 ? 1e-3 : 1e-4));
+        REQUIRE(actual.shape() == expected.shape());
+        // The tolerance of the ONNX project's runner, which some cases need since they list four digits.
+        const Tensor wide = expected.to(DType::f64);
+        CHECK(all(isclose(actual.to(DType::f64), wide, 1e-3, 1e-7) | (isnan(wide) & (actual != actual))).item<bool>());
       }
     }
     ++count;

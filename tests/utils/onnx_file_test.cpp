@@ -49,19 +49,16 @@ TEST_CASE_FIXTURE(TemporaryFolder, "a damaged, mistaken or oversized ONNX file g
 }
 
 TEST_CASE("Ultralytics' exports give the results of its checkpoints") {
-  const Frame photo(yolo_expected().at("photo"), PixelFormat::rgb);
-  const Predictor dynamic(load_model(onnx_file("segment")), kFixtureOptions);
-  check_results("segment", dynamic(photo));
-
   // A static export takes only its own square, and one frame at a time.
-  const Frame wide(yolo_expected().at("photo").slice(0, 0, 20), PixelFormat::rgb);
-  for (const std::string name : {"obb26", "classify"}) {
+  const Frame wide(yolo_expected().at("photo").slice(0, 0, 32), PixelFormat::rgb);
+  for (const std::string name : {"segment", "obb26", "classify"}) {
     const auto actual = Predictor(load_model(onnx_file(name)), {.batch = 4})(std::vector{wide, wide})[1];
-    const auto expected = Predictor(load_model(yolo_file(name)), {.rect = false})(wide);
+    const auto expected = Predictor(load_model(yolo_file(name)), {.rect = name == "segment"})(wide);
     REQUIRE((actual.size() == expected.size() && !actual.empty()));
     CHECK(actual[0].label == expected[0].label);
     CHECK(actual[0].score == doctest::Approx(expected[0].score).epsilon(1e-4));
     CHECK(actual[0].box.value_or(Box{}).x2 == doctest::Approx(expected[0].box.value_or(Box{}).x2).epsilon(1e-4));
+    CHECK(actual[0].mask.has_value() == (name == "segment"));
   }
   CHECK_FAILS("exported for 64 by 64 pixels alone", Predictor(load_model(onnx_file("obb26")), {.imgsz = 96}));
 }

@@ -43,7 +43,7 @@ Pattern attention() {
   const Pattern scores =
       one_of({times(product, fixed("factor")), made_by("Div", {product, fixed("divisor")}), product});
   const Pattern weights = made_by("Softmax", {one_of({plus(scores, "mask"), scores})}).as("weights");
-  const Pattern guarded = made_by("Where", {made_by("IsNaN", {weights}).as("guard"), 0.0, weights});
+  const Pattern guarded = made_by("Where", {made_by("IsNaN", {weights}).as("guard"), fixed("filler"), weights});
   return made_by("MatMul", {one_of({guarded, weights}), "v"});
 }
 
@@ -86,6 +86,9 @@ std::optional<Node> as_linear(const Matcher& match, std::int64_t /*opset*/) {
 std::optional<Node> as_attention(const Matcher& match, std::int64_t opset) {
   const std::int64_t guards = match["guard"].empty() ? 0 : 1;
   if (match.uses("product") != 1 || match.uses("weights") != 1 + guards) return std::nullopt;
+  const Tensor filler = match.initializer(match["filler"]);
+  if (guards != 0 && !(filler.defined() && filler.dim() <= 1 && filler.numel() == 1 && filler.item<double>() == 0))
+    return std::nullopt;
   Node node{kAttend, {}, {}, {{"guards", guards}}};
   node.attributes["axis"] = Settings(match.maker("weights"), opset).integer("axis", opset < 13 ? 1 : -1);
   for (const char* name : {"q", "k", "v", "mask", "q factor", "k factor", "factor", "divisor"})

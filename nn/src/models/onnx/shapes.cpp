@@ -103,7 +103,13 @@ Function prepare_concat(Settings& settings) {
   return [axis = settings.required("axis")](In in) {
     std::vector<Tensor> parts(in.size());
     for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = in[i];
-    return parts.size() == 1 ? parts[0] : cat(parts, axis);
+    // Flattened channels-last maps stay so, which lets their producers write straight into the whole.
+    const auto is_flat_map = [](const Tensor& part) {
+      return part.dim() == 3 && part.stride(1) == 1 && part.size(1) > 1;
+    };
+    if (axis_of(parts[0], axis) != 2 || !std::all_of(parts.begin(), parts.end(), is_flat_map)) return cat(parts, axis);
+    for (Tensor& part : parts) part = part.transpose(1, 2);
+    return cat(parts, 1).transpose(1, 2);
   };
 }
 
