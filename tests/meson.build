@@ -121,6 +121,8 @@ tests = executable(
   'utils/ultralytics_test.cpp',
   paths,
   link_with: test_support,
+  # The tests count allocations in their own `operator new`, which clang's ThreadSanitizer would define too.
+  link_args: get_option('b_sanitize') == 'thread' ? cxx.get_supported_link_arguments('-fno-sanitize-link-c++-runtime') : [],
   dependencies: [wick_image_dep, runtime_internal, doctest, httplib, json, threads],
   kwargs: test_options,
 )

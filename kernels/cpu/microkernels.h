@@ -319,6 +319,7 @@ struct PairLoops {
 struct PortableLoops {
   ElementLoops<double> f64_elements;
   ElementLoops<std::int64_t> i64_elements;
+  PointwiseLoop<bool> logical[formulas::kCount];  ///< null but for the bitwise formulas
   RowLoops<double> f64_rows;
   WindowLoops<double> f64_windows;
   CopyLoop copy[kDTypes.size()][kDTypes.size()];  ///< [from][to]

@@ -19,7 +19,10 @@ template <class T>
 class PointwiseKernel final : public Kernel {
  public:
   PointwiseKernel(const KernelRequest& request, int formula)
-      : loop_(loop_over(request)), formula_(element_loops<T>().pointwise[formula]), arity_(request.inputs.size()) {
+      : PointwiseKernel(request, element_loops<T>().pointwise[formula]) {}
+
+  PointwiseKernel(const KernelRequest& request, PointwiseLoop<T> formula)
+      : loop_(loop_over(request)), formula_(formula), arity_(request.inputs.size()) {
     for (std::size_t k = 0; k <= arity_; ++k) {
       const DType dtype = (k == 0 ? request.outputs[0] : request.inputs[k - 1]).dtype();
       element_bytes_[k] = size_of(dtype);
@@ -65,6 +68,8 @@ class PointwiseKernel final : public Kernel {
 std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula) {
   // The output may be narrower than the operands, in place or for a comparison; it is still computed in their dtype.
   const DType dtype = promote_types(request.outputs[0].dtype(), result_type(request.inputs));
+  if (dtype == DType::boolean && kPortableLoops.logical[formula] != nullptr)
+    return std::make_unique<PointwiseKernel<bool>>(request, kPortableLoops.logical[formula]);
   return make_kernel<PointwiseKernel>(dtype, request, formula);
 }
 

@@ -81,11 +81,11 @@ class Graph:
 
 def add_elementwise(g):
     size = g("Abs", "a")
-    for kind in "Ceil Cos Elu Erf Exp Floor HardSigmoid Identity LeakyRelu Neg Reciprocal Relu Round Sigmoid".split():
+    for kind in ["Ceil", "Cos", "Elu", "Erf", "Exp", "Floor", "HardSigmoid", "Identity", "LeakyRelu", "Neg", "Reciprocal", "Relu", "Round", "Sigmoid"]:
         g(kind, "a")
-    for kind in "Sin Softplus Tanh Dropout Sign Selu IsInf Sinh Cosh Tan Atan Size".split():
+    for kind in ["Sin", "Softplus", "Tanh", "Dropout", "Sign", "Selu", "IsInf", "Sinh", "Cosh", "Tan", "Atan", "Size"]:
         g(kind, "a")
-    for kind in "Add Sub Mul Div Max Min Sum Mean PRelu".split():
+    for kind in ["Add", "Sub", "Mul", "Div", "Max", "Min", "Sum", "Mean", "PRelu"]:
         g(kind, "a", "b")
     g("IsNaN", g("Log", "a"))
     g("Asin", g("Tanh", "a")), g("Acos", g("Tanh", "a")), g("Sqrt", size), g("Pow", size, "b"), g("Pow", "a", 3.0)
@@ -115,7 +115,7 @@ def add_shapes(g):
 
 
 def add_reductions(g):
-    for kind in "L1 L2 Max Mean Min Prod SumSquare LogSumExp".split():
+    for kind in ["L1", "L2", "Max", "Mean", "Min", "Prod", "SumSquare", "LogSumExp"]:
         g.moved("Reduce" + kind, "line", 18, axes=[0, -1], keepdims=0)
     g.moved("ReduceSum", "n", 13, axes=[1]), g("ReduceMax", "a"), g("ArgMax", "a", axis=1), g("ArgMin", "a")
     g("CumSum", "a", 1, exclusive=1, reverse=1), g("TopK", "a", ints(2), largest=0, outputs=2)
@@ -138,7 +138,10 @@ def add_layers(g):
     none = floats() if g.opset < 13 else ""
     as_pytorch = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     for settings in ({}, as_pytorch):
-        g("Resize", "grid", none, floats(1, 1, 2, 2), **settings), g("Resize", "line", none, floats(1, 1, 1.5), **settings)
+        (
+            g("Resize", "grid", none, floats(1, 1, 2, 2), **settings),
+            g("Resize", "line", none, floats(1, 1, 1.5), **settings),
+        )
     g("Resize", "image", none, none, ints(2, 4, 3, 4), mode="linear", coordinate_transformation_mode="align_corners")
     g("Resize", "grid", none, floats(1, 1, 1.5, 2.5), mode="cubic", exclude_outside=1, cubic_coeff_a=-0.5)
 
@@ -187,7 +190,9 @@ def write_networks():
     examples = [(torch.randn(2, 3, 8, 12), torch.randn(2, 8)), (torch.randn(1, 3, 14, 6), torch.randn(1, 8))]
     names = {"input_names": ["images", "shift"], "output_names": ["maps", "mean"]}
     axes = {"images": {0: "n", 2: "h", 3: "w"}, "shift": {0: "n"}}
-    torch.onnx.export(model, examples[0], FOLDER / "older.onnx", dynamo=False, opset_version=14, dynamic_axes=axes, **names)
+    torch.onnx.export(
+        model, examples[0], FOLDER / "older.onnx", dynamo=False, opset_version=14, dynamic_axes=axes, **names
+    )
     with tempfile.TemporaryDirectory() as folder:
         torch.onnx.export(model, examples[0], Path(folder) / "newer.onnx", dynamic_axes=axes, **names)
         newer = without_notes(onnx.load(Path(folder) / "newer.onnx"))
@@ -197,7 +202,9 @@ def write_networks():
         maps, mean = model(images, shift)
         tensors = {"images": images, "shift": shift, "maps": maps, "mean": mean}
         tensors["gain"], tensors["qkv.bias"] = torch.autograd.grad(maps.square().sum(), [model.gain, model.qkv.bias])
-        expected.update({f"network{index}/{key}": value.detach().contiguous().numpy() for key, value in tensors.items()})
+        expected.update(
+            {f"network{index}/{key}": value.detach().contiguous().numpy() for key, value in tensors.items()}
+        )
 
 
 def without_notes(model):

@@ -35,6 +35,42 @@ TEST_CASE("exp is good to a few ulp over all of f32's range") {
   for_each_isa([&] { CHECK(amax(abs(exp(x) / expected - 1)).item<double>() < 0x1p-22); });
 }
 
+TEST_CASE("the other vector functions are good to a few ulp, beside the C library's in f64") {
+  const Tensor magnitudes = exp(linspace(-40, 4.49, 50'001));
+  const Tensor x = cat({magnitudes, -magnitudes, linspace(0.9, 1, 10'001)});
+  const Tensor within_one = clamp(x, -1, 0.99999994);
+  using Function = Tensor (*)(const Tensor&);
+  for_each_isa([&] {
+    for (const Function function : {Function(tan), Function(atan), Function(sinh), Function(cosh)})
+      CHECK(amax(abs(function(x) / function(x.to(DType::f64)) - 1)).item<double>() < 0x1p-21);
+    for (const Function function : {Function(asin), Function(acos)})
+      CHECK(amax(abs(function(within_one) / function(within_one.to(DType::f64)) - 1)).item<double>() < 0x1p-21);
+    const Values edges{0.0, -0.0, 1, -2, kInfinity, -kInfinity};
+    for (const double y : edges) {
+      for (const double other : edges) {
+        const auto angle = atan2(full({}, y), full({}, other)).item<double>();
+        CHECK((std::abs(angle - std::atan2(y, other)) < 3e-7 && std::signbit(angle) == std::signbit(y)));
+      }
+    }
+  });
+}
+
+TEST_CASE("a remainder is exact, also next to a multiple and for a huge quotient") {
+  manual_seed(0);
+  const Tensor b = randn({4096});
+  for (const Tensor& a :
+       {randn({4096}) * 100, round(randn({4096}) * 1000) * b, randn({4096}) * 1e12, randn({4096}) * 1e-30})
+    for_each_isa([&] { CHECK(equal(a % b, (a.to(DType::f64) % b.to(DType::f64)).to(DType::f32))); });
+}
+
+TEST_CASE("logic takes any byte in a bool for true") {
+  std::array<std::uint8_t, 4> bytes{2, 1, 0, 4};
+  const Tensor odd = from_blob(bytes.data(), TensorSpec::contiguous({4}, DType::boolean, Device::cpu()));
+  CHECK(values(odd & flip(odd, 0)) == Values{1, 0, 0, 1});
+  CHECK(values(odd ^ true) == Values{0, 0, 1, 0});
+  CHECK(values(odd.view({2, 2}).t() | odd.slice(0, 1, 3).view({2, 1})) == Values{1, 1, 1, 1});
+}
+
 TEST_CASE("softmax gives a masked entry exactly zero") {
   for_each_isa([] { CHECK(values(softmax(tensor({1.0, -kInfinity, 1.0}), 0)) == Values{0.5, 0, 0.5}); });
 }

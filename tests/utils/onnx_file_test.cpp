@@ -1,3 +1,5 @@
+#include <wick/wick_c.h>
+
 #include "../support/models.h"
 #include "../support/onnx.h"
 #include "../support/program.h"
@@ -77,6 +79,15 @@ TEST_CASE("an RT-DETR's boxes are shares of the stretched frame, and its names a
   CHECK(found.label == "it's \"True\"\\\xc3\xa9");
   CHECK(relative_error(tensor({found.box->x1, found.box->y1, found.box->x2, found.box->y2}), tensor({40, 0, 60, 20})) <
         1e-6);
+}
+
+TEST_CASE("the C API names an ONNX file's outputs, even if their shapes depend on values") {
+  WickModel* model = nullptr;
+  REQUIRE(wick_model_load(onnx_file("opset11").c_str(), nullptr, &model) == WICK_OK);
+  const char* name = nullptr;
+  CHECK(wick_model_output(model, 0, &name, nullptr) == WICK_OK);
+  CHECK(std::string(name) == "Abs0.0");
+  wick_model_free(model);
 }
 
 TEST_CASE_FIXTURE(TemporaryFolder, "the program runs, times, converts and predicts with ONNX files") {

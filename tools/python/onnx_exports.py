@@ -84,7 +84,9 @@ NETWORKS = {
     "rtdetr-l": Network(None, (1, 3, 640, 640), (2, 3, 320, 320)),
     "resnet50": Network(lambda: timm.create_model("resnet50.a1_in1k", pretrained=True), native="resnet50"),
     "mobilenet_v3_large": Network(seeded("mobilenet_v3_large")),
-    "vit": Network(lambda: FirstOutput(transformers.ViTForImageClassification.from_pretrained(VIT)), other=SAME_SIZE, native=VIT),
+    "vit": Network(
+        lambda: FirstOutput(transformers.ViTForImageClassification.from_pretrained(VIT)), other=SAME_SIZE, native=VIT
+    ),
     "swin_t": Network(seeded("swin_t"), other=SAME_SIZE),
     "unet": Network(lambda: calibrated(UNet()), (1, 3, 256, 256)),
     "minilm": Network(lambda: Sentences("sentence-transformers/all-MiniLM-L6-v2"), (1, 128), (3, 37)),

@@ -83,7 +83,9 @@ def time_rival(rival: str, case: Case, runs: int) -> float:
     return statistics.median(times[WARM_UP_RUNS:])
 
 
-def race(arguments: argparse.Namespace, case: Case, rivals: list[str], ours: dict[str, list[object]]) -> dict[str, float]:
+def race(
+    arguments: argparse.Namespace, case: Case, rivals: list[str], ours: dict[str, list[object]]
+) -> dict[str, float]:
     """Each runtime's median over the rounds. Each has a process to itself, as their thread pools would interfere."""
     bench = ["bench", "--shape", case.shape, "--threads", case.threads, "--runs", arguments.runs]
     times: dict[str, list[float]] = {name: [] for name in [*rivals, *ours]}
@@ -146,7 +148,9 @@ def race_inference(arguments: argparse.Namespace, folder: Path) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=["inference", "onnx", "training", "ranks", "small-op", "compiler", "utilities", "yolo"])
+    parser.add_argument(
+        "--only", choices=["inference", "onnx", "training", "ranks", "small-op", "compiler", "utilities", "yolo"]
+    )
     parser.add_argument("--models", nargs="+", default=MODELS)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="training and utilities take the last")
     parser.add_argument("--shape", help="by default each model's own")

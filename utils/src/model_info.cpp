@@ -4,6 +4,7 @@
 #include <wick/internal/table.h>
 #include <wick/model_info.h>
 #include <wick/nn/compiled.h>
+#include <wick/nn/models/onnx.h>
 #include <wick/ops.h>
 #include <wick/profiler.h>
 
@@ -83,6 +84,8 @@ ModelInfo model_info(const nn::Module& model, const InfoOptions& options) {
                  .gradients = get_num_gradients(model),
                  .gflops = flops_by_any_means(model, options.inputs)};
   for (const auto& [path, module] : walked.named_modules()) info.layers += module->named_children().empty() ? 1 : 0;
+  if (const auto* const imported = dynamic_cast<const nn::OnnxModel*>(&unwrap_model(model)))
+    info.layers = std::ssize(imported->source().nodes);
   if (options.detailed) info.details = describe_parameters(walked);
   return info;
 }

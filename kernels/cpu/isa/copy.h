@@ -79,7 +79,10 @@ template <class From, class To>
   const auto* const in = static_cast<const From*>(block.in);
   auto* const out = static_cast<To*>(block.out);
   const bool is_square_enough = block.rows >= 3 && block.columns >= 3;
-  if (block.in_step == 1 && block.out_step == 1 && (!std::is_same_v<From, To> || block.columns <= 256)) {
+  // The C library's copy is faster on long rows, but on AMD's processors only if both sides are aligned alike.
+  const bool suits_library = std::is_same_v<From, To> && block.columns > 256 &&
+                             (reinterpret_cast<std::uintptr_t>(in) - reinterpret_cast<std::uintptr_t>(out)) % 64 == 0;
+  if (block.in_step == 1 && block.out_step == 1 && !suits_library) {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
         Floats::load(in + row * block.in_pitch + column, count).store(out + row * block.out_pitch + column, count);

@@ -7,18 +7,13 @@
 
 #include "simd.h"
 
-// The functions that formulas call. The common ones have vector forms for f32. f64 serves as a reference, so it takes
+// The functions that formulas call. Most have vector forms for f32. f64 serves as a reference, so it takes
 // the C library's, which are right to the last digit.
 namespace wick::cpu::WICK_ISA {
 
 #define WICK_LANEWISE(function)                                     \
   WICK_INLINE Vec<double> function(Vec<double> a) {                 \
     return a.map([](double x) { return __builtin_##function(x); }); \
-  }
-#define WICK_ALWAYS_LANEWISE(function)                                \
-  WICK_LANEWISE(function)                                             \
-  WICK_INLINE Floats function(Floats a) {                             \
-    return a.map([](float x) { return __builtin_##function##f(x); }); \
   }
 
 WICK_LANEWISE(exp)
@@ -32,14 +27,13 @@ WICK_LANEWISE(cos)
 WICK_LANEWISE(floor)
 WICK_LANEWISE(ceil)
 WICK_LANEWISE(rint)
-WICK_ALWAYS_LANEWISE(tan)
-WICK_ALWAYS_LANEWISE(asin)
-WICK_ALWAYS_LANEWISE(acos)
-WICK_ALWAYS_LANEWISE(atan)
-WICK_ALWAYS_LANEWISE(sinh)
-WICK_ALWAYS_LANEWISE(cosh)
+WICK_LANEWISE(tan)
+WICK_LANEWISE(asin)
+WICK_LANEWISE(acos)
+WICK_LANEWISE(atan)
+WICK_LANEWISE(sinh)
+WICK_LANEWISE(cosh)
 
-#undef WICK_ALWAYS_LANEWISE
 #undef WICK_LANEWISE
 
 WICK_INLINE Floats floor(Floats a) { return Floats::of(packets::pfloor(a.packet)); }
@@ -89,9 +83,45 @@ WICK_INLINE Floats erf(Floats a) {
   return select(abs(a) < Floats(3.9F), inner, min(max(a, Floats(-1)), Floats(1)));
 }
 
-template <class T>
-WICK_INLINE Vec<T> atan2(Vec<T> y, Vec<T> x) {
-  return y.map(x, [](T a, T b) { return static_cast<T>(__builtin_atan2(a, b)); });
+WICK_INLINE Floats with_sign_of(Floats magnitude, Floats a) { return magnitude | (a & Floats(-0.0F)); }
+
+WICK_INLINE Floats tan(Floats a) { return sin(a) / cos(a); }
+
+/// A polynomial for the first octant, which is then mirrored into place.
+WICK_INLINE Floats atan2(Floats y, Floats x) {
+  constexpr float right_angle = 1.57079633F;
+  const Floats longer = max(abs(x), abs(y));
+  // Two infinities lie on the diagonal, and two zeros on the axis.
+  const Floats slope = select(abs(x) == abs(y), (Floats(0) < longer) & Floats(1), min(abs(x), abs(y)) / longer);
+  Floats series(0.00292068045F);
+  for (const float coefficient :
+       {-0.0163678829F, 0.0432117916F, -0.0755220885F, 0.106660023F, -0.142110548F, 0.199937728F, -0.333331527F})
+    series = fma(series, slope * slope, Floats(coefficient));
+  Floats angle = fma(series * (slope * slope), slope, slope);
+  angle = select(abs(x) < abs(y), Floats(right_angle) - angle, angle);
+  return with_sign_of(select(with_sign_of(Floats(1), x) < Floats(0), Floats(2 * right_angle) - angle, angle), y);
+}
+
+WICK_INLINE Vec<double> atan2(Vec<double> y, Vec<double> x) {
+  return y.map(x, [](double a, double b) { return __builtin_atan2(a, b); });
+}
+
+WICK_INLINE Floats atan(Floats a) { return atan2(a, Floats(1)); }
+WICK_INLINE Floats asin(Floats a) { return atan2(a, sqrt((Floats(1) - a) * (Floats(1) + a))); }
+WICK_INLINE Floats acos(Floats a) { return atan2(sqrt((Floats(1) - a) * (Floats(1) + a)), a); }
+
+// These two go through half the argument, since they overflow a little later than `exp`.
+WICK_INLINE Floats cosh(Floats a) {
+  const Floats root = exp(abs(a) * Floats(0.5F));
+  return fma(root * Floats(0.5F), root, Floats(0.5F) / (root * root));
+}
+
+WICK_INLINE Floats sinh(Floats a) {
+  const Floats root = exp(abs(a) * Floats(0.5F));
+  Floats series(1.0F / 362880);
+  for (const float coefficient : {1.0F / 5040, 1.0F / 120, 1.0F / 6}) series = fma(series, a * a, Floats(coefficient));
+  const Floats large = fma(root * Floats(0.5F), root, Floats(-0.5F) / (root * root));
+  return select(abs(a) < Floats(1), fma(series * (a * a), a, a), with_sign_of(large, a));
 }
 
 template <class T>
@@ -106,6 +136,19 @@ WICK_INLINE Vec<T> floor_divide(Vec<T> a, Vec<T> b) {
 
 template <class T>
 WICK_INLINE Vec<T> floor_remainder(Vec<T> a, Vec<T> b) {
+#ifdef __FMA__
+  if constexpr (std::is_same_v<T, float>) {
+    // While the quotient is small, rounding can only make its floor one too large, and a fused product loses nothing.
+    const Floats quotient = floor(a / b);
+    const Floats is_small = (abs(quotient) < Floats(0x1p22F)) & (abs(b) < Floats(0x1p100F)) &
+                            (Floats(0x1p-20F) < abs(b)) & ((a == Floats(0)) | (Floats(0) < abs(a / b)));
+    if (packets::predux((is_small & Floats(1)).packet) == Floats::lanes) {
+      const Floats rest = fma(-quotient, b, a);
+      const Floats is_over = select(b < Floats(0), Floats(0) < rest, rest < Floats(0));
+      return select(is_over, fma(Floats(1) - quotient, b, a), rest);
+    }
+  }
+#endif
   return a.map(b, [](T x, T y) { return Division<T>(x, y).remainder; });
 }
 

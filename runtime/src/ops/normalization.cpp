@@ -208,7 +208,10 @@ Tensor group_norm(const Tensor& x, std::int64_t groups, const Tensor& weight, co
     return values.defined() ? values.reshape({1, groups, -1, 1}) : values;
   };
   const Standardization plan{{.dims = 1U << 3U, .dtype = statistics_dtype(x.dtype())}, 2, eps};
-  return call_op(kStandardize, {grouped, channels(weight), channels(bias)}, plan).reshape(x.shape());
+  // With a factor for each channel, a channels-last pixel is scaled in one run and not group by group.
+  const bool needs_ones = !weight.defined() && x.stride(1) == 1;
+  const Tensor factors = needs_ones ? ones({x.size(1)}, {plan.pixels.dtype, x.device()}) : weight;
+  return call_op(kStandardize, {grouped, channels(factors), channels(bias)}, plan).reshape(x.shape());
 }
 
 Tensor normalize(const Tensor& x, double p, std::int64_t dim, double eps) {

@@ -69,10 +69,13 @@ Tensor pad_from_within(const Tensor& x, std::int64_t dim, std::int64_t before, s
   });
 }
 
-/// Each element's column less its row.
-Tensor diagonal_numbers(std::string_view op, const Tensor& x) {
+/// The columns' numbers, and for each row that of the column where a diagonal crosses it.
+std::pair<Tensor, Tensor> crossings(std::string_view op, const Tensor& x, std::int64_t diagonal) {
   check(x.dim() >= 2, "{}: needs a matrix or a batch of them, not shape {}", op, x.shape());
-  return arange(x.size(-1), x.device()) - arange(x.size(-2), x.device()).unsqueeze(1);
+  const std::int64_t first = std::clamp(diagonal, -x.size(-2), x.size(-1));
+  // Floats compare faster, and are exact up to here.
+  const TensorOptions numbers{x.size(-2) + x.size(-1) < 1 << 24 ? DType::f32 : DType::i64, x.device()};
+  return {arange(x.size(-1), numbers), arange(first, first + x.size(-2), 1, numbers).unsqueeze(1)};
 }
 
 /// A new tensor of `shape` with the elements of `x` in row-major order.
@@ -170,10 +173,13 @@ Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options) {
 }
 
 Tensor tril(const Tensor& x, std::int64_t diagonal) {
-  return masked_fill(x, diagonal_numbers("tril", x) > diagonal, 0);
+  const auto [columns, crossing] = crossings("tril", x, diagonal);
+  return masked_fill(x, columns > crossing, 0);
 }
+
 Tensor triu(const Tensor& x, std::int64_t diagonal) {
-  return masked_fill(x, diagonal_numbers("triu", x) < diagonal, 0);
+  const auto [columns, crossing] = crossings("triu", x, diagonal);
+  return masked_fill(x, columns < crossing, 0);
 }
 
 Tensor pixel_shuffle(const Tensor& x, std::int64_t factor) {

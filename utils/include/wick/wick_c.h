@@ -88,7 +88,8 @@ void wick_model_free(WickModel* model);
 
 size_t wick_model_input_count(const WickModel* model);
 size_t wick_model_output_count(const WickModel* model);
-/* At the model's usual size. Either result may be null; the name holds while the model lives. */
+/* At the model's usual size; an ONNX output whose shape that does not settle has no dimensions. Either result may be
+ * null; the name holds while the model lives. */
 WickStatus wick_model_input(const WickModel* model, size_t index, const char** name, WickLayout* layout);
 WickStatus wick_model_output(const WickModel* model, size_t index, const char** name, WickLayout* layout);
 

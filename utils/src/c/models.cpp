@@ -16,7 +16,7 @@ TensorTree as_tree(const std::vector<Tensor>& inputs) {
 
 TensorSpec usual_input(const WickModel& model, std::size_t index) {
   const nn::InputSpec& spec = model.module->input_specs[index];
-  return TensorSpec::contiguous(spec.shape, is_floating_point(spec.dtype) ? model.dtype : spec.dtype, model.device);
+  return TensorSpec::contiguous(spec.shape, spec.dtype == DType::f32 ? model.dtype : spec.dtype, model.device);
 }
 
 Tensor as_input(const WickModel& model, std::size_t index, const Tensor& given) {
@@ -42,6 +42,18 @@ std::vector<TensorSpec> output_specs(const WickModel& model, const TensorTree& e
   return specs;
 }
 
+/// An imported model may take none of the sizes that were guessed for it, or have shapes that depend on values. Its
+/// outputs then have no dimensions here.
+std::vector<TensorSpec> usual_outputs(const WickModel& model) {
+  try {
+    return output_specs(model, example_inputs(model, nullptr));
+  } catch (const Error&) {
+    const auto* const names = model.module->attribute<std::vector<std::string>>(nn::kOutputsAttribute);
+    if (names == nullptr) throw;
+    return {names->size(), TensorSpec::contiguous({}, model.dtype, model.device)};
+  }
+}
+
 template <class Load>
 WickStatus open_model(const WickModelOptions* given, WickModel** result, const Load& load) {
   return guarded([&] {
@@ -54,7 +66,7 @@ WickStatus open_model(const WickModelOptions* given, WickModel** result, const L
     model->module = load(
         {.weights = text(options.weights), .dtype = promote_types(model->dtype, DType::f32), .key = text(options.key)});
     model->module->to(model->device, model->dtype);
-    for (const TensorSpec& spec : output_specs(*model, example_inputs(*model, nullptr)))
+    for (const TensorSpec& spec : usual_outputs(*model))
       model->outputs.emplace_back(nn::output_name(*model->module, model->outputs.size()), spec);
     if (options.eager == 0) model->module = std::make_shared<nn::Compiled>(model->module);
     *result = model.release();
