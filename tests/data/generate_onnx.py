@@ -81,7 +81,22 @@ class Graph:
 
 def add_elementwise(g):
     size = g("Abs", "a")
-    for kind in ["Ceil", "Cos", "Elu", "Erf", "Exp", "Floor", "HardSigmoid", "Identity", "LeakyRelu", "Neg", "Reciprocal", "Relu", "Round", "Sigmoid"]:
+    for kind in [
+        "Ceil",
+        "Cos",
+        "Elu",
+        "Erf",
+        "Exp",
+        "Floor",
+        "HardSigmoid",
+        "Identity",
+        "LeakyRelu",
+        "Neg",
+        "Reciprocal",
+        "Relu",
+        "Round",
+        "Sigmoid",
+    ]:
         g(kind, "a")
     for kind in ["Sin", "Softplus", "Tanh", "Dropout", "Sign", "Selu", "IsInf", "Sinh", "Cosh", "Tan", "Atan", "Size"]:
         g(kind, "a")

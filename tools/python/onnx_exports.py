@@ -92,7 +92,7 @@ NETWORKS = {
     "minilm": Network(lambda: Sentences("sentence-transformers/all-MiniLM-L6-v2"), (1, 128), (3, 37)),
 }
 # How PyTorch's exporters are called: the older one at the oldest opset that it can, and the newer at its default.
-EXPORTERS = {"static": {"dynamo": True}, "dynamic": {"dynamo": False, "opset_version": 14}}
+EXPORTERS: dict[str, dict[str, Any]] = {"static": {"dynamo": True}, "dynamic": {"dynamo": False, "opset_version": 14}}
 
 
 def export_by_ultralytics(name: str, folder: Path, **options: Any) -> Path:
