@@ -30,7 +30,8 @@ test_options = {
   # Most of the time goes into the library, and the tests compile faster.
   'override_options': ['optimization=1'],
 }
-doctest = dependency('doctest', include_type: 'system')
+# Debian describes it only to CMake, which need not be installed.
+doctest = cxx.has_header('doctest/doctest.h') ? declare_dependency() : dependency('doctest', include_type: 'system')
 
 test_support = static_library(
   'test_support',
@@ -121,8 +122,6 @@ tests = executable(
   'utils/ultralytics_test.cpp',
   paths,
   link_with: test_support,
-  # The tests count allocations in their own `operator new`, which clang's ThreadSanitizer would define too.
-  link_args: get_option('b_sanitize') == 'thread' ? cxx.get_supported_link_arguments('-fno-sanitize-link-c++-runtime') : [],
   dependencies: [wick_image_dep, runtime_internal, doctest, httplib, json, threads],
   kwargs: test_options,
 )
