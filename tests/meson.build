@@ -122,6 +122,8 @@ tests = executable(
   'utils/ultralytics_test.cpp',
   paths,
   link_with: test_support,
+  # The tests count allocations in their own `operator new`. Linking as C++, clang would add ThreadSanitizer's too.
+  link_args: get_option('b_sanitize') == 'thread' and cxx.get_id() == 'clang' ? ['--driver-mode=gcc', '-lstdc++', '-lm'] : [],
   dependencies: [wick_image_dep, runtime_internal, doctest, httplib, json, threads],
   kwargs: test_options,
 )
