@@ -142,6 +142,13 @@ TEST_CASE("all that a model has and Wick lacks is listed at once") {
   CHECK_FAILS("it has opset 99", nn::OnnxModel{graph_of({}, {}, 99)});
   CHECK_FAILS("'z' is used before", nn::OnnxModel{graph_of({{"Neg", {"z"}, {"y"}}})});
   CHECK_FAILS("'x' is made twice", nn::OnnxModel{graph_of({{"Neg", {"x"}, {"x"}}})});
+  CHECK_FAILS("'y' is used before", nn::OnnxModel{graph_of({{"Neg", {"y"}, {"z"}}, {"Neg", {"z"}, {"y"}}})});
+}
+
+TEST_CASE("nodes run in the order of their needs, whatever the file's") {
+  nn::OnnxModel model(graph_of(
+      {{"Sub", {"twice", "square"}, {"y"}}, {"Mul", {"twice", "twice"}, {"square"}}, {"Add", {"x", "x"}, {"twice"}}}));
+  CHECK(model(full({1}, 3.0)).item<float>() == -30);
 }
 
 TEST_CASE("wrong inputs are named, and so is the node that fails") {

@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Stripes, "--device 0,1 trains on both simulated GPUs" * doctes
                     simulated_gpus());
   };
   CHECK(train("31").out == Containing{"top-1 accuracy"});
-  check_one_line_failure(train("3"), "fewer than 2 images for each of 2 devices");
+  check_one_line_failure(train("3"), "leaves one image alone on the last device");
 }
 
 }  // namespace

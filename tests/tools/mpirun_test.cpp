@@ -41,14 +41,13 @@ int count_of(const std::string& text, const std::string& part) {
   return count;
 }
 
-pid_t process_of_rank(const Process& launcher, int rank) {
-  std::ifstream children(fs::path("/proc") / std::to_string(launcher.id()) / "task" / std::to_string(launcher.id()) /
-                         "children");
+void signal_rank(const Process& launcher, int rank, int signal) {
+  const std::string id = std::to_string(launcher.id());
+  std::ifstream children(fs::path("/proc") / id / "task" / id / "children");
   for (pid_t child = 0; children >> child;) {
     const std::string environment = read_file(fs::path("/proc") / std::to_string(child) / "environ");
-    if (count_of(environment, "OMPI_COMM_WORLD_RANK=" + std::to_string(rank)) > 0) return child;
+    if (count_of(environment, "OMPI_COMM_WORLD_RANK=" + std::to_string(rank)) > 0) kill(child, signal);
   }
-  return launcher.id();
 }
 
 MPI_TEST("the tests in ranks/ pass on two and on three ranks") {
@@ -103,24 +102,25 @@ MPI_TEST("ranks agree to stop early, and report errors under their number") {
 MPI_TEST("a job whose rank is killed or interrupted resumes, and ends with the bytes of an unbroken one") {
   const auto start = [&](const std::string& out) {
     return mpirun(2, WICK_PROGRAM,
-                  {"train", "--data", path() / "data", "--out", path() / out, "--batch", "8", "--epochs", "6",
+                  {"train", "--data", path() / "data", "--out", path() / out, "--batch", "8", "--epochs", "12",
                    "--resume", "--save-every", "0"});
   };
   succeeded(start("whole").wait());
   std::int64_t step = -1;
   for (const auto& [rank, signal] : {std::pair(1, SIGKILL), {0, SIGKILL}, {1, SIGTERM}}) {
     const Process job = start("broken");
-    const std::int64_t before = step;
-    step = wait_for_progress("broken", std::min<std::int64_t>(before + 3, 50));
-    kill(process_of_rank(job, rank), signal);
+    // On a machine so busy that the job got near its end unseen, there is nothing left to break.
+    constexpr std::int64_t late = 90;
+    const bool breaks = wait_for_progress("broken", std::min(step + 3, late)) <= late;
+    if (breaks) signal_rank(job, rank, signal);
     const Outcome outcome = job.wait();
     const std::string message = signal == SIGKILL ? "rank " + std::to_string(rank) + " with PID" : "interrupted; go on";
-    if (outcome.status != 0) CHECK(outcome.err == Containing{message});
     step = wait_for_progress("broken", -1);
+    if (step <= late) CHECK((outcome.status != 0 && outcome.err == Containing{message}));
   }
   succeeded(start("broken").wait());
   CHECK((read_file(path() / "broken/last.safetensors") == read_file(path() / "whole/last.safetensors")));
-  CHECK(run_wick({"train", "--resume", "--out", path() / "whole", "--epochs", "7", "--json"}).json()["epochs"] == 7);
+  CHECK(run_wick({"train", "--resume", "--out", path() / "whole", "--epochs", "13", "--json"}).json()["epochs"] == 13);
 }
 
 TEST_CASE_FIXTURE(Stripes, "ranks on simulated GPUs exchange by NCCL" *

@@ -96,6 +96,8 @@ class Trainer {
         average_(model_),
         stopper_(setup_.settings.patience) {
     if (setup_.settings.syncs_norms) nn::convert_sync_batchnorm(model_);
+    check(!ranks.leaves_one_alone(setup_.settings.batch), "a --batch of {} leaves one image alone on the last device",
+          setup_.settings.batch);
     check(setup_.settings.batch >= 2 * ranks.parts(),
           "a --batch of {} leaves fewer than 2 images for each of {} devices", setup_.settings.batch, ranks.parts());
   }

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <wick/nn/models/onnx.h>
 
+#include <queue>
+
 namespace wick::onnx {
 namespace {
 
@@ -60,6 +62,39 @@ void absorb_constants(Model& model) {
     model.initializers.set(node.outputs[0], value);
     return true;
   });
+}
+
+void sort_nodes(std::vector<Node>& nodes) {
+  std::unordered_map<std::string_view, std::size_t> makers;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].outputs) makers.emplace(name, i);
+  }
+  makers.erase("");
+  std::vector<std::vector<std::size_t>> users(nodes.size());
+  std::vector<std::size_t> awaited(nodes.size());
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;  // keeps a right order as it is
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : nodes[i].inputs) {
+      if (const auto maker = makers.find(name); maker != makers.end()) {
+        users[maker->second].push_back(i);
+        ++awaited[i];
+      }
+    }
+    if (awaited[i] == 0) ready.push(i);
+  }
+  std::vector<Node> sorted;
+  while (!ready.empty()) {
+    const std::size_t next = ready.top();
+    ready.pop();
+    sorted.push_back(std::move(nodes[next]));
+    for (const std::size_t user : users[next]) {
+      if (--awaited[user] == 0) ready.push(user);
+    }
+  }
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (awaited[i] > 0) sorted.push_back(std::move(nodes[i]));
+  }
+  nodes = std::move(sorted);
 }
 
 void validate(const Model& model) {

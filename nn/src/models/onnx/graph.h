@@ -13,6 +13,9 @@ namespace wick::onnx {
 /// Turns each Constant node into an initializer.
 void absorb_constants(Model& model);
 
+/// Puts each node after those that make its inputs, which converters to f16 neglect. Nodes in a cycle come last.
+void sort_nodes(std::vector<Node>& nodes);
+
 /// Throws unless Wick can run all of the model, and each value is made once and before its uses.
 void validate(const Model& model);
 

@@ -80,6 +80,7 @@ struct OnnxModel::Program {
 
 OnnxModel::OnnxModel(onnx::Model model) {
   absorb_constants(model);
+  sort_nodes(model.nodes);
   validate(model);
   remove_dead_nodes(model.nodes, model.outputs);
   const auto roles = find_weights(model);
