@@ -20,6 +20,7 @@ parts += static_library(
   'src/compiler/arena.cpp',
   'src/compiler/autotune.cpp',
   'src/compiler/concatenation.cpp',
+  'src/compiler/enlargement.cpp',
   'src/compiler/graph.cpp',
   'src/compiler/passes.cpp',
   'src/compiler/plan.cpp',

@@ -118,17 +118,28 @@ void DirectKernel<T>::run(const KernelContext& context, Inputs inputs, Outputs o
         .upcoming_size = chunk_taps_ * chunk_depth_ * panels_.width((panel + 1) % panels_.count),
     };
     whole.taps.offset = group * product_.input_group_stride;
-    accumulate(whole, partial);
+    Lookahead ahead;
+    if (reads_in_place()) {
+      const std::int64_t share = ceil_div(count, panels_.count);
+      ahead.add_input(product_.grid, static_cast<const T*>(inputs[kActivationInput]) + whole.taps.offset,
+                      product_.in_channels, row + count + panel * share, share);
+    }
+    ahead.add_results(product_, epilogue_, inputs, outputs[0], writer_.element_bytes(), 1, column, whole.out.columns,
+                      row + count, count);
+    accumulate(whole, partial, ahead);
     epilogue_.apply_remaining(inputs, row, column, whole.out);
     writer_.store(outputs[0], row, column, whole.out);
   });
 }
 
 template <class T>
-void DirectKernel<T>::accumulate(const GemmBlock<T>& whole, T* partial) const {
+void DirectKernel<T>::accumulate(const GemmBlock<T>& whole, T* partial, const Lookahead& ahead) const {
+  const std::int64_t chunks =
+      ceil_div(whole.taps.count, chunk_taps_) * (whole.depth == 0 ? 1 : ceil_div(whole.depth, chunk_depth_));
   const std::int64_t width = round_up(whole.out.columns, loops_.lanes);
   GemmBlock<T> chunk{.taps = whole.taps, .weights = whole.weights, .out = {partial, width, whole.out.rows, width}};
-  for (std::int64_t tap = 0, channel = 0; tap < whole.taps.count;) {
+  for (std::int64_t tap = 0, channel = 0, done = 0; tap < whole.taps.count; ++done) {
+    chunk.ahead = ahead.share(done, chunks);
     chunk.taps.pixels = whole.taps.pixels + tap * whole.taps.tap_pitch;
     chunk.taps.count = std::min(chunk_taps_, whole.taps.count - tap);
     chunk.taps.offset = whole.taps.offset + channel;

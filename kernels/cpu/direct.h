@@ -1,6 +1,7 @@
 #pragma once
 
 #include "epilogue.h"
+#include "lookahead.h"
 #include "packed_weights.h"
 #include "result_writer.h"
 
@@ -34,6 +35,9 @@ class DirectKernel : public Kernel {
     return {inputs[kActivationInput]};
   }
 
+  /// Whether `images_under` gives the input itself.
+  virtual bool reads_in_place() const { return true; }
+
   int threads() const { return threads_; }
   /// No block has more rows.
   std::int64_t capacity() const { return capacity_; }
@@ -42,7 +46,7 @@ class DirectKernel : public Kernel {
 
  private:
   /// Sums one task's rows over all taps and channels, a cache-sized chunk of weights at a time.
-  void accumulate(const GemmBlock<T>& whole, T* partial) const;
+  void accumulate(const GemmBlock<T>& whole, T* partial, const Lookahead& ahead) const;
 
   const WindowLoops<T>& loops_;
   GemmLoop<T> gemm_;

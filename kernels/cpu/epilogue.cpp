@@ -1,6 +1,9 @@
 #include "epilogue.h"
 
+#include <wick/allocator.h>
+
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "loops.h"
@@ -8,6 +11,9 @@
 
 namespace wick::cpu {
 namespace {
+
+/// Values of a bf16 operand that are widened at once.
+constexpr std::int64_t kWidenedValues = 2048;
 
 /// The form in which an epilogue can read `operand`: as it is, or else converted and packed.
 std::optional<TensorSpec> operand_form(const TensorSpec& operand, const TensorSpec& output, std::size_t column_dim) {
@@ -17,6 +23,10 @@ std::optional<TensorSpec> operand_form(const TensorSpec& operand, const TensorSp
     return form.dtype == dtype && view && view->step <= 1;
   };
   if (is_readable(operand)) return operand;
+  const std::optional<MatrixView> view = as_matrix(operand, output.shape, column_dim);
+  if (operand.dtype == DType::bf16 && dtype == DType::f32 && view && view->step == 1 && view->pitch != 0 &&
+      output.shape[column_dim] <= kWidenedValues)
+    return operand;
   const TensorSpec packed = operand.shape.size() == output.shape.size()
                                 ? dense_matrix(operand.shape, column_dim, dtype)
                                 : TensorSpec::contiguous(operand.shape, dtype, operand.device);
@@ -51,7 +61,8 @@ void stage_for_epilogue(const KernelRequest& request, std::size_t column_dim, St
 }
 
 template <class T>
-Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim) {
+Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
+    : widen_(copy_loop(DType::bf16, dtype_of<T>())) {
   if (request.inputs.size() > kBiasInput && request.inputs[kBiasInput].defined()) bias_ = {kBiasInput, 0, 1};
   for (const EpilogueStep& step : request.epilogue) {
     Operands operands;
@@ -60,10 +71,13 @@ Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim) {
           input == EpilogueStep::kResult
               ? MatrixView{}
               : as_matrix(request.inputs[input].spec(), request.outputs[0].shape(), column_dim).value();
-      operands.push_back({input, view.pitch, view.step});
+      const bool is_narrow = input != EpilogueStep::kResult && request.inputs[input].dtype() == DType::bf16;
+      operands.push_back({input, view.pitch, view.step, is_narrow});
+      if (view.pitch != 0 && view.step == 1) matrices_.push_back(operands.back());
     }
     if (!remaining_.empty() || !absorb(step.op->name, operands)) {
-      remaining_.push_back({element_loops<T>().pointwise[formulas::position_of(step.op->name)], operands});
+      remaining_.push_back({element_loops<T>().pointwise[formulas::position_of(step.op->name)], operands,
+                            std::any_of(operands.begin(), operands.end(), std::mem_fn(&Operand::is_narrow))});
     }
   }
 }
@@ -101,6 +115,7 @@ Finish<T> Epilogue<T>::finish_at(Kernel::Inputs inputs, std::int64_t row, std::i
           scale_.at(inputs, row, column),
           shift_.at(inputs, row, column),
           residual_.at(inputs, row, column),
+          residual_.template at<BFloat16>(inputs, row, column),
           residual_.pitch,
           relu_};
 }
@@ -109,15 +124,32 @@ template <class T>
 void Epilogue<T>::apply_remaining(Kernel::Inputs inputs, std::int64_t row, std::int64_t column,
                                   const OutputBlock<T>& block) const {
   for (const Step& step : remaining_) {
-    InputBlock<T> sources[formulas::kMaxArity];
-    for (std::size_t i = 0; i < step.operands.size(); ++i) {
-      const Operand& operand = step.operands[i];
-      sources[i] = operand.input == EpilogueStep::kResult
-                       ? InputBlock<T>{block.data, block.pitch}
-                       : InputBlock<T>{operand.at(inputs, row, column), operand.pitch, operand.step == 0};
-    }
-    step.loop(sources, block);
+    const std::int64_t rows = step.widens ? kWidenedValues / block.columns : block.rows;
+    for (std::int64_t done = 0; done < block.rows; done += rows)
+      apply(step, inputs, row + done, column,
+            {block.data + done * block.pitch, block.pitch, std::min(rows, block.rows - done), block.columns});
   }
+}
+
+template <class T>
+void Epilogue<T>::apply(const Step& step, Kernel::Inputs inputs, std::int64_t row, std::int64_t column,
+                        const OutputBlock<T>& block) const {
+  alignas(kAlignment) T widened[formulas::kMaxArity][kWidenedValues];
+  InputBlock<T> sources[formulas::kMaxArity];
+  for (std::size_t i = 0; i < step.operands.size(); ++i) {
+    const Operand& operand = step.operands[i];
+    if (operand.input == EpilogueStep::kResult) {
+      sources[i] = {block.data, block.pitch};
+    } else if (operand.is_narrow) {
+      widen_({operand.template at<BFloat16>(inputs, row, column), operand.pitch, 1, widened[i], block.columns, 1,
+              block.rows, block.columns});
+      sources[i] = {widened[i], block.columns};
+    } else {
+      sources[i] = {operand.at(inputs, row, column), operand.pitch, operand.step == 0};
+    }
+  }
+  const bool is_one_run = step.operands.size() == 1 && block.pitch == block.columns;
+  step.loop(sources, is_one_run ? OutputBlock<T>{block.data, 0, 1, block.rows * block.columns} : block);
 }
 
 template class Epilogue<float>;

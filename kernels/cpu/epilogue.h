@@ -35,6 +35,13 @@ class Epilogue {
   /// Applies the steps that the `Finish` left to `block`, which starts at this row and column.
   void apply_remaining(Kernel::Inputs inputs, std::int64_t row, std::int64_t column, const OutputBlock<T>& block) const;
 
+  /// Calls `visit(data, element bytes, pitch)` for each operand that has a value for each result.
+  template <class Visit>
+  void for_each_matrix(Kernel::Inputs inputs, const Visit& visit) const {
+    for (const Operand& matrix : matrices_)
+      visit(inputs[matrix.input], matrix.is_narrow ? sizeof(BFloat16) : sizeof(T), matrix.pitch);
+  }
+
   /// The residual is read just before the same element is written.
   bool can_overwrite(std::size_t input) const { return static_cast<int>(input) == residual_.input; }
 
@@ -45,10 +52,13 @@ class Epilogue {
     int input = kNone;  ///< or `EpilogueStep::kResult`
     std::int64_t pitch = 0;
     std::int64_t step = 0;
+    bool is_narrow = false;  ///< holds bf16
 
     bool is_per_column() const { return input >= 0 && pitch == 0 && step == 1; }
-    const T* at(Kernel::Inputs inputs, std::int64_t row, std::int64_t column) const {
-      return input < 0 ? nullptr : static_cast<const T*>(inputs[input]) + row * pitch + column * step;
+    template <class Element = T>
+    const Element* at(Kernel::Inputs inputs, std::int64_t row, std::int64_t column) const {
+      if (is_narrow != std::is_same_v<Element, BFloat16>) return nullptr;
+      return input < 0 ? nullptr : static_cast<const Element*>(inputs[input]) + row * pitch + column * step;
     }
   };
 
@@ -57,7 +67,11 @@ class Epilogue {
   struct Step {
     PointwiseLoop<T> loop;
     Operands operands;
+    bool widens = false;
   };
+
+  void apply(const Step& step, Kernel::Inputs inputs, std::int64_t row, std::int64_t column,
+             const OutputBlock<T>& block) const;
 
   /// Takes a step into the `Finish`, if it fits there after those already taken.
   bool absorb(std::string_view op, Operands operands);
@@ -68,6 +82,8 @@ class Epilogue {
   Operand residual_;
   bool relu_ = false;
   std::vector<Step> remaining_;
+  std::vector<Operand> matrices_;
+  CopyLoop widen_ = nullptr;
 };
 
 }  // namespace wick::cpu

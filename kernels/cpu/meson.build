@@ -23,7 +23,13 @@ foreach isa, flags : isa_flags
       '-DEIGEN_NO_IO',
       # Integer tensors wrap around, as PyTorch's do.
       '-fwrapv',
-    ] + cxx.get_supported_arguments('-Wno-ignored-attributes', '-Wno-maybe-uninitialized', '-Wno-uninitialized'),
+    ] + cxx.get_supported_arguments(
+      '-Wno-ignored-attributes',
+      '-Wno-maybe-uninitialized',
+      '-Wno-uninitialized',
+      # GCC would spill a tile's row pointers into vector registers, and fetch them through the ports that multiply.
+      '-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec',
+    ),
     include_directories: [runtime_include, formulas_include],
     dependencies: eigen,
     # The loops depend on inlining, so debug builds optimise them too.
@@ -45,6 +51,7 @@ parts += static_library(
   'epilogue.cpp',
   'indexing.cpp',
   'lists.cpp',
+  'lookahead.cpp',
   'loops.cpp',
   'packed_weights.cpp',
   'padded.cpp',

@@ -4,12 +4,15 @@
 #include <wick/kernels/formulas.h>
 #include <wick/kernels/updates.h>
 
+#include <cstddef>
 #include <cstdint>
 
 // The seam between the drivers, which are built once and do all planning and threading, and the inner loops in isa/,
 // which are built per instruction set. Only plain data cross it: an inline function shared by both sides could be
 // linked from a variant that the machine cannot run. Pitches, steps and offsets count elements.
 namespace wick::cpu {
+
+inline constexpr int kCacheLine = 64;
 
 /// What a product does to its sums while they are in registers: `relu((sum + bias) * scale + shift + residual)`. Null
 /// parts are skipped; pointers are to the block's first row and column.
@@ -19,6 +22,7 @@ struct Finish {
   const T* scale = nullptr;
   const T* shift = nullptr;
   const T* residual = nullptr;
+  const BFloat16* narrow_residual = nullptr;  ///< in place of `residual`
   std::int64_t residual_pitch = 0;
   bool relu = false;
 };
@@ -41,6 +45,18 @@ struct OutputBlock {
   std::int64_t columns = 0;
 };
 
+/// Addresses in cache lines.
+struct Lines {
+  const std::byte* const* addresses = nullptr;
+  std::int64_t count = 0;
+};
+
+/// Where one of several products that are summed starts, in the matrix and among the rows of the weights.
+struct Term {
+  std::int64_t matrix_offset = 0;
+  std::int64_t weights_row = 0;
+};
+
 /// Multiplies rows of `taps.count * depth` values by one panel of packed weights.
 template <class T>
 struct GemmBlock {
@@ -49,6 +65,7 @@ struct GemmBlock {
   /// Evenly spaced rows, which take the place of `taps.pixels` if that is null.
   const T* matrix = nullptr;
   std::int64_t matrix_pitch = 0;
+  const Term* terms = nullptr;  ///< one for each tap, or null if there is just one
 
   std::int64_t depth = 0;
   std::int64_t depth_step = 1;
@@ -63,18 +80,19 @@ struct GemmBlock {
   OutputBlock<T> out;
   Finish<T> finish;
 
-  /// The weights that come next, to be pulled into the cache at an even pace.
+  // The weights and the activations that come next, to be pulled into the cache at an even pace.
   const T* upcoming = nullptr;
   std::int64_t upcoming_size = 0;
+  Lines ahead;
 };
 
 template <class T>
 using GemmLoop = void (*)(const GemmBlock<T>&);
 
 /// Combines the taps of each window channel by channel.
-template <class T>
+template <class T, class Source = T>
 struct ChannelwiseBlock {
-  Taps<T> taps;
+  Taps<Source> taps;
 
   /// Depthwise convolution: [tap][channels, rounded up to whole vectors]. Average pooling: a divisor per window.
   const T* factors = nullptr;
@@ -114,12 +132,17 @@ struct WinogradOutput {
   Finish<float> finish;
 };
 
+template <class Source>
+using WinogradReader = void (*)(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels,
+                                const WinogradTiles& out);
+
+using WinogradWriter = void (*)(const WinogradTiles& products, const WinogradOutput& out);
+
 /// The transforms of tiles of pixels: of m + 2 squared inputs, and of the gradients of m squared outputs.
 template <class Source>
 struct WinogradReaders {
-  void (*input)(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels, const WinogradTiles& out);
-  void (*output_gradient)(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels,
-                          const WinogradTiles& out);
+  WinogradReader<Source> input;
+  WinogradReader<Source> output_gradient;
 };
 
 /// From nine matrices, whose rows of whole vectors lie `pitch` apart, to one for each position.
@@ -131,10 +154,18 @@ using WeightTransform = void (*)(const T* const* taps, std::int64_t pitch, const
 struct WinogradTransforms {
   WeightTransform<float> weights;
   WinogradReaders<float> readers;
-  void (*output)(const WinogradTiles& products, const WinogradOutput& out);
+  WinogradWriter output;
 
   /// From [position][count] to [9][count].
   void (*weight_gradient)(const float* sums, std::int64_t position_pitch, std::int64_t count, float* taps);
+};
+
+/// A 3x3 kernel at stride 2, for tiles of 4x4 results. Along each axis the even inputs meet two taps, as F(4, 2), and
+/// the odd ones the third. So a tile has 9x9 inputs, which meet 6x6 weights and add up to 5x5 sums.
+struct StridedWinogradTransforms {
+  WeightTransform<float> weights;
+  WinogradReader<float> input;
+  WinogradWriter output;
 };
 
 /// An operand of a pointwise loop.
@@ -275,6 +306,7 @@ struct CopyBlock {
   std::int64_t out_step = 0;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
+  bool may_zero_gaps = false;  ///< between the elements of `out`
 };
 
 using CopyLoop = void (*)(const CopyBlock&);
@@ -286,6 +318,7 @@ struct Variant {
   WindowLoops<float> windows;
   WinogradTransforms winograd2;
   WinogradTransforms winograd4;
+  StridedWinogradTransforms strided_winograd;
   CopyLoop from_f16;
   CopyLoop to_f16;
   CopyLoop f32_or_bf16[2][2];  ///< [from][to]
@@ -310,6 +343,11 @@ struct PairLoops {
 
   /// As `WindowLoops::gather`, with one row of pairs for each two windows.
   void (*gather)(const Taps<BFloat16>& taps, std::int64_t channels, const OutputBlock<float>& out);
+
+  void (*depthwise)(const ChannelwiseBlock<float, BFloat16>&);
+
+  /// From contiguous rows of f32 to bf16. Like the dot product, it takes subnormal numbers for zero.
+  CopyLoop narrow;
 
   WinogradReaders<BFloat16> winograd2;
   WinogradReaders<BFloat16> winograd4;

@@ -44,6 +44,8 @@ class PaddedKernel final : public DirectKernel<T> {
     return {band, held * padded_.line_bytes()};
   }
 
+  bool reads_in_place() const override { return false; }
+
   std::int64_t window_height() const { return (grid_.window.kernel.h - 1) * grid_.window.dilation.h + 1; }
 
   std::int64_t top_of(std::int64_t window) const {

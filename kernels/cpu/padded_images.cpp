@@ -50,8 +50,9 @@ void PaddedImages::fill_lines(const void* input, std::int64_t first, std::int64_
     std::memset(out + line_bytes() - side, 0, side);
     const std::byte* const in = static_cast<const std::byte*>(input) +
                                 (line / spec_.shape[2] * strides[0] + y * strides[2]) * size_of(input_.dtype);
-    copy_(is_one_run ? CopyBlock{in, 0, 1, out + side, 0, 1, 1, input_.shape[3] * pixel}
-                     : CopyBlock{in, strides[1], strides[3], out + side, 1, pixel, input_.shape[1], input_.shape[3]});
+    copy_(is_one_run
+              ? CopyBlock{in, 0, 1, out + side, 0, 1, 1, input_.shape[3] * pixel}
+              : CopyBlock{in, strides[1], strides[3], out + side, 1, pixel, input_.shape[1], input_.shape[3], true});
   }
 }
 

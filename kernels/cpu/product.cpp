@@ -22,8 +22,9 @@ std::unique_ptr<Kernel> prepare_conv2d(const KernelRequest& request) {
   const bool is_thin = has_thin_input(weight.shape, options);
   Staging staging(request);
   stage_for_epilogue(request, kChannelDim, staging);
-  if (!is_thin)
-    stage_activations(request, kActivationInput, kChannelDim, operand_dtype(weight.dtype, weight.shape[1]), staging);
+  // A depthwise convolution widens single values, so its depth need not be even.
+  const std::int64_t depth = weight.shape[1] == 1 && weight.shape[0] == options.groups ? 2 : weight.shape[1];
+  if (!is_thin) stage_activations(request, kActivationInput, kChannelDim, operand_dtype(weight.dtype, depth), staging);
   return prepare_staged(request, staging, [&](const KernelRequest& staged) {
     const Product product =
         describe_convolution(staged.inputs[kActivationInput].spec(), weight, staged.outputs[0].spec(), options);

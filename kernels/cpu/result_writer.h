@@ -18,8 +18,10 @@ class ResultWriter {
         element_bytes_(size_of(request.outputs[0].dtype())) {
     const DType dtype = request.outputs[0].dtype();
     if (dtype != dtype_of<T>() || line_pitch_ != 0) copy_ = copy_loop(dtype_of<T>(), dtype);
+    if (dtype == DType::bf16 && pair_loops() != nullptr) copy_ = pair_loops()->narrow;
   }
 
+  std::int64_t element_bytes() const { return element_bytes_; }
   bool needs_scratch() const { return copy_ != nullptr; }
 
   /// Where the loops should put the block that starts at this row and column of the output.

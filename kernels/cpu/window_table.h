@@ -78,13 +78,16 @@ class WindowTable {
       const T** entry = pixels_.in(workspace, worker) + done;
       for (std::int64_t ky = 0; ky < window.kernel.h; ++ky) {
         const std::int64_t y = top + ky * window.dilation.h;
-        const auto width = static_cast<std::uint64_t>(y >= 0 && y < grid.input.h ? grid.input.w : 0);
+        const bool is_inside = y >= 0 && y < grid.input.h;
         for (std::int64_t kx = 0; kx < window.kernel.w; ++kx, entry += capacity_) {
-          std::int64_t x = left * window.stride.w - window.padding.w + kx * window.dilation.w;
-          for (std::int64_t i = 0; i < run; ++i, x += window.stride.w) {
-            const bool inside = static_cast<std::uint64_t>(x) < width;
-            entry[i] = inside ? images + (image + y * grid.row_stride + x * grid.pixel_stride) : padding;
-          }
+          const std::int64_t x = left * window.stride.w - window.padding.w + kx * window.dilation.w;
+          std::int64_t i = 0;
+          std::int64_t end = run;
+          while (end > 0 && (!is_inside || x + (end - 1) * window.stride.w >= grid.input.w)) entry[--end] = padding;
+          while (i < end && x + i * window.stride.w < 0) entry[i++] = padding;
+          const std::int64_t start = image + y * grid.row_stride + x * grid.pixel_stride;
+#pragma GCC unroll 4
+          for (; i < end; ++i) entry[i] = images + (start + i * window.stride.w * grid.pixel_stride);
         }
       }
       done += run;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "epilogue.h"
+#include "lookahead.h"
 #include "packed_weights.h"
 #include "result_writer.h"
 #include "winograd_tiles.h"
@@ -22,6 +23,44 @@ constexpr std::int64_t kStreamedTiles = 24;
 /// Up to this many tiles make one block if the weights are transformed on each run: then that happens panel by panel.
 constexpr std::int64_t kMostTilesAtOnce = 96;
 
+/// How a tile's inputs and weights make its sums. Each count is along one axis.
+template <class Source>
+struct Scheme {
+  std::int64_t results;
+  std::int64_t sums;
+  std::int64_t weights;
+  WeightTransform<float> transform_weights;
+  WinogradReader<Source> transform_input;
+  WinogradWriter transform_output;
+  const char* name;
+
+  bool is_strided() const { return weights > sums; }
+
+  /// The positions of the inputs and the weights whose products add up to a sum.
+  FixedVector<Term, 2> terms(std::int64_t sum) const {
+    if (!is_strided()) return {{sum, sum}};
+    if (sum == results) return {{sum, sum + 1}};
+    return {{sum, sum + 1}, {sums + sum, 0}};
+  }
+};
+
+template <class Source>
+Scheme<Source> scheme_of(const Product& product, std::int64_t m) {
+  if constexpr (std::is_same_v<Source, float>) {
+    const StridedWinogradTransforms& strided = current_variant().strided_winograd;
+    if (product.grid.window.stride.h == 2)
+      return {4, 5, 6, strided.weights, strided.input, strided.output, "winograd F(4,2), strided"};
+  }
+  const WinogradTransforms& plain = winograd_transforms(m);
+  return {m,
+          m + 2,
+          m + 2,
+          plain.weights,
+          winograd_readers<Source>(m).input,
+          plain.output,
+          m == 2 ? "winograd F(2,3)" : "winograd F(4,3)"};
+}
+
 /// A task is one block of tiles against one panel of weights: a GEMM for each position, then the output transform. A
 /// worker transforms a block's input once for all the panels that it takes, into its own cache.
 template <class Source>
@@ -29,15 +68,16 @@ class WinogradKernel final : public Kernel {
  public:
   WinogradKernel(const KernelRequest& request, const Product& product, std::int64_t m)
       : loops_(window_loops<float>()),
-        transforms_(winograd_transforms(m)),
-        readers_(winograd_readers<Source>(m)),
+        scheme_(scheme_of<Source>(product, m)),
         product_(product),
         m_(m),
         tiles_(tile_grid(product.grid, m)),
         panels_(product.out_channels, loops_.lanes, loops_.panel_vectors),
         epilogue_(request, product.column_dim),
         writer_(request, product),
-        weights_(request, product, panels_, {transforms_.weights, tiles_.taps(), tiles_.count()}),
+        weights_(request, product, panels_,
+                 {scheme_.transform_weights, scheme_.weights * scheme_.weights,
+                  tiles_.count() * tiles_.taps() / (scheme_.weights * scheme_.weights)}),
         threads_(product.useful_threads(request.threads)),
         tile_pitch_(round_up(product.in_channels, loops_.lanes)) {
     constexpr std::int64_t element = sizeof(float);
@@ -54,10 +94,11 @@ class WinogradKernel final : public Kernel {
     product_position_pitch_ = capacity * panels_.full_width + kPositionSkew;
     table_ = WindowTable<Source>(tiles_, capacity, product.in_channels, threads_, workspace_);
     transformed_ = workspace_.add<float>(tiles_.taps() * input_position_pitch_, threads_);
-    products_ = workspace_.add<float>(tiles_.taps() * product_position_pitch_, threads_);
+    products_ = workspace_.add<float>(scheme_.sums * scheme_.sums * product_position_pitch_, threads_);
     weights_.reserve(workspace_, threads_, blocks_ == 1);
     if (writer_.needs_scratch()) results_ = workspace_.add<float>(capacity * m * m * panels_.full_width, threads_);
     transformed_block_ = workspace_.add<std::int64_t>(1, threads_);
+    list_terms();
   }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
@@ -75,14 +116,16 @@ class WinogradKernel final : public Kernel {
       const Task task{workspace, worker, first_tile(block), first_tile(block + 1) - first_tile(block),
                       index % panels_.count};
       if (std::exchange(*transformed_block_.in(workspace, worker), block) != block) transform_input(task, inputs);
-      multiply(task, weights_.get(workspace, inputs, worker, task.panel));
+      Lookahead ahead;
+      look_ahead(task, inputs, outputs[0], ahead);
+      multiply(task, weights_.get(workspace, inputs, worker, task.panel), ahead);
       transform_output(task, inputs, outputs[0]);
     });
   }
 
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
   bool can_overwrite(std::size_t input) const override { return epilogue_.can_overwrite(input); }
-  std::string algorithm() const override { return m_ == 2 ? "winograd F(2,3)" : "winograd F(4,3)"; }
+  std::string algorithm() const override { return scheme_.name; }
 
  private:
   struct Task {
@@ -93,29 +136,55 @@ class WinogradKernel final : public Kernel {
     std::int64_t panel;
   };
 
+  void list_terms() {
+    for (std::int64_t sum = 0; sum < scheme_.sums * scheme_.sums; ++sum) {
+      FixedVector<Term, 4>& terms = terms_.emplace_back();
+      for (const Term& y : scheme_.terms(sum / scheme_.sums)) {
+        for (const Term& x : scheme_.terms(sum % scheme_.sums)) {
+          terms.push_back({(y.matrix_offset * tiles_.window.kernel.w + x.matrix_offset) * input_position_pitch_,
+                           (y.weights_row * scheme_.weights + x.weights_row) * product_.in_channels});
+        }
+      }
+    }
+  }
+
+  /// The task's own results, and its share of the next block's input.
+  void look_ahead(const Task& task, Inputs inputs, const void* output, Lookahead& ahead) const {
+    ahead.add_results(product_, epilogue_, inputs, output, writer_.element_bytes(), m_, panels_.first(task.panel),
+                      panels_.columns(task.panel), task.first_tile, task.tiles);
+    const std::int64_t share = ceil_div(task.tiles, panels_.count);
+    ahead.add_input(tiles_, static_cast<const Source*>(inputs[kActivationInput]), product_.in_channels,
+                    task.first_tile + task.tiles + task.panel * share, share);
+  }
+
   void transform_input(const Task& task, Inputs inputs) const {
     const auto* images = static_cast<const Source*>(inputs[kActivationInput]);
     float* const transformed = transformed_.in(task.workspace, task.worker);
-    readers_.input(table_.fill(task.workspace, task.worker, images, task.first_tile, task.tiles), task.tiles,
-                   product_.in_channels, {transformed, input_position_pitch_, tile_pitch_});
+    scheme_.transform_input(table_.fill(task.workspace, task.worker, images, task.first_tile, task.tiles), task.tiles,
+                            product_.in_channels, {transformed, input_position_pitch_, tile_pitch_});
   }
 
-  void multiply(const Task& task, const PackedWeights<float>::Panel& weights) const {
+  void multiply(const Task& task, const PackedWeights<float>::Panel& weights, const Lookahead& ahead) const {
     const std::int64_t width = panels_.width(task.panel);
     const std::int64_t position_size = product_.in_channels * width;
-    GemmBlock<float> block{.taps = {.count = 1},
-                           .matrix = transformed_.in(task.workspace, task.worker),
+    const std::int64_t positions = scheme_.weights * scheme_.weights;
+    const std::int64_t sums = std::ssize(terms_);
+    // The first sum of a strided tile takes weights from the first two rows.
+    const std::int64_t lead = scheme_.is_strided() ? scheme_.weights + 2 : 1;
+    GemmBlock<float> block{.matrix = transformed_.in(task.workspace, task.worker),
                            .matrix_pitch = tile_pitch_,
                            .depth = product_.in_channels,
                            .weights = weights.data,
                            .out = {products_.in(task.workspace, task.worker), width, task.tiles, width},
-                           .upcoming_size = position_size};
-    for (std::int64_t position = 0; position < tiles_.taps(); ++position) {
-      const float* const following = block.weights + position_size;
-      block.upcoming = position + 1 == tiles_.taps() ? weights.following : following;
+                           .upcoming_size = position_size * positions / sums};
+    for (std::int64_t sum = 0; sum < sums; ++sum) {
+      const std::int64_t fetched = lead * position_size + sum * block.upcoming_size;
+      const std::int64_t beyond = fetched - positions * position_size;
+      block.upcoming = beyond < 0 ? weights.data + fetched : weights.following + beyond;
+      block.taps.count = std::ssize(terms_[sum]);
+      block.terms = terms_[sum].data();
+      block.ahead = ahead.share(sum, sums);
       loops_.gemm(block);
-      block.weights = following;
-      block.matrix += input_position_pitch_;
       block.out.data += product_position_pitch_;
     }
   }
@@ -135,8 +204,8 @@ class WinogradKernel final : public Kernel {
       const WinogradOutput run{block, std::min(m_, size.h - top),
                                (writer_.needs_scratch() ? pixels : size.w) * block.pitch, size.w,
                                epilogue_.finish_at(inputs, row, column)};
-      transforms_.output({products_.in(task.workspace, task.worker) + done * width, product_position_pitch_, width},
-                         run);
+      scheme_.transform_output(
+          {products_.in(task.workspace, task.worker) + done * width, product_position_pitch_, width}, run);
       for (std::int64_t y = 0; y < run.height; ++y) {
         block.data = run.first_row.data + y * run.line_pitch;
         epilogue_.apply_remaining(inputs, row + y * size.w, column, block);
@@ -147,8 +216,7 @@ class WinogradKernel final : public Kernel {
   }
 
   const WindowLoops<float>& loops_;
-  const WinogradTransforms& transforms_;
-  const WinogradReaders<Source>& readers_;
+  Scheme<Source> scheme_;
   Product product_;
   std::int64_t m_;
   WindowGrid tiles_;
@@ -162,6 +230,7 @@ class WinogradKernel final : public Kernel {
   std::int64_t blocks_ = 1;
   std::int64_t input_position_pitch_ = 0;
   std::int64_t product_position_pitch_ = 0;
+  std::vector<FixedVector<Term, 4>> terms_;  ///< of each sum
   WindowTable<Source> table_;
   Scratch<float> transformed_;
   Scratch<float> products_;
@@ -180,7 +249,8 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
   const double per_word = m == 1 && dtype == DType::bf16 ? 2 : 1;
   const double weight_vectors = static_cast<double>(grid.taps() * product.in_channels) * out_vectors / per_word;
   const double multiplying = weight_vectors * static_cast<double>(grid.count()) / 2;
-  const double fetching = weight_vectors * lanes * sizeof(float) / weight_bytes_per_cycle;
+  const double distinct = m == 1 ? 1 : static_cast<double>((m + 2) * (m + 2)) / static_cast<double>(grid.taps());
+  const double fetching = weight_vectors * distinct * lanes * sizeof(float) / weight_bytes_per_cycle;
   const double transforming =
       m == 1 ? 0 : static_cast<double>(grid.count() * grid.taps()) * (in_vectors + out_vectors) * transform_cycles;
   return (transforms_weights ? multiplying + fetching : std::max(multiplying, fetching)) + transforming;
@@ -190,11 +260,12 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
 
 std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run, int candidate) {
   const Window& window = product.grid.window;
-  if (dtype == DType::f64 || product.groups != 1 || window.kernel != Size2(3) || window.stride != Size2(1) ||
-      window.dilation != Size2(1))
+  if (dtype == DType::f64 || product.groups != 1 || window.kernel != Size2(3) || window.dilation != Size2(1) ||
+      (window.stride != Size2(1) && (window.stride != Size2(2) || dtype != DType::f32)))
     return 1;
   const auto cycles = [&](std::int64_t m) { return estimated_cycles(product, m, dtype, transforms_weights_each_run); };
   std::array sizes = kTileSizes;
+  if (window.stride.h == 2) std::replace(sizes.begin(), sizes.end(), 2, 4);
   std::sort(sizes.begin(), sizes.end(),
             [&](std::int64_t a, std::int64_t b) { return std::pair(cycles(a), a) < std::pair(cycles(b), b); });
   return sizes.at(candidate);

@@ -8,11 +8,11 @@ namespace wick::cpu {
 /// Keeps the positions of one tile from falling into the same cache set.
 inline constexpr std::int64_t kPositionSkew = 16;
 
-/// The input tiles of F(m, 3) are windows of m + 2 pixels at a stride of m.
+/// The inputs of m by m results of a 3x3 kernel, as windows.
 inline WindowGrid tile_grid(WindowGrid grid, std::int64_t m) {
   grid.output = {ceil_div(grid.output.h, m), ceil_div(grid.output.w, m)};
-  grid.window.kernel = m + 2;
-  grid.window.stride = m;
+  grid.window.kernel = (m - 1) * grid.window.stride.h + 3;
+  grid.window.stride = m * grid.window.stride.h;
   return grid;
 }
 

@@ -138,9 +138,12 @@ void add_convolutions(OpTable& table) {
       // Thin images with long lines, whose weight gradient reads them in place.
       {{2, 3, 8, 50}, {80, 3, 3, 5}, {.stride = 2, .padding = 2, .dilation = {2, 1}}},
       {{1, 1, 4, 120}, {16, 1, 2, 3}},
+      // Winograd at stride 2.
+      {{2, 19, 31, 29}, {83, 19, 3, 3}, {.stride = 2, .padding = 1}},
+      {{1, 32, 33, 48}, {32, 32, 3, 3}, {.stride = 2, .padding = {0, 2}}},
   };
   for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
-  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21}) add_fused_convolution(table, forms[i]);
+  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21, 28, 33}) add_fused_convolution(table, forms[i]);
 }
 
 /// The product of the last two dimensions, broadcast to `shape`.

@@ -39,6 +39,30 @@ TEST_CASE("splitting and concatenating cost no copy, and doubling costs one") {
           Names{"conv2d+silu", "conv2d+add", "max_pool2d", "copy", "relu"});
 }
 
+TEST_CASE("a map is mixed before it is enlarged and joined to another") {
+  const Tensor mix = randn({9, 25, 1, 1});
+  const Tensor bias = randn({9});
+  const Tensor shift = randn({9, 1, 1});
+  const Tensor factors = randn({9, 1, 1});
+  const Tensor widen = randn({20, 5, 1, 1});
+  const auto joined = [&](const Tensor& x, bool is_first) {
+    const Tensor enlarged = interpolate(conv2d(x, widen, {}, {.stride = 2}), {.scale_factor = {2}});
+    return is_first ? cat({enlarged, x}, 1) : cat({x, enlarged}, 1);
+  };
+  const Tensor example = images({2, 5, 6, 10});
+  CHECK(checked_steps([&](const Tensor& x) { return relu(conv2d(joined(x, true), mix, bias)); }, example) ==
+        Names{"conv2d", "conv2d", "copy", "conv2d+add+relu"});
+  CHECK(checked_steps([&](const Tensor& x) { return addcmul(shift, conv2d(joined(x, false), mix, bias), factors); },
+                      example) == Names{"conv2d", "conv2d+mul", "copy", "conv2d+addcmul+add"});
+  // Not if something else reads the whole.
+  checked_steps(
+      [&](const Tensor& x) {
+        const Tensor whole = joined(x, true);
+        return conv2d(whole, mix) * mean(whole);
+      },
+      example);
+}
+
 TEST_CASE("a part stays apart if the whole is written over, or a view of it would cross a gap") {
   checked_steps(
       [](const Tensor& x) {

@@ -6,9 +6,10 @@ namespace {
 void check_outputs(const TensorTree& outputs, const std::string& set, Device device) {
   REQUIRE(!outputs.names().empty());
   for (const std::string& name : outputs.names()) {
-    INFO((set + "/" + name));
+    const std::string key = set + "/" += name;
+    INFO(key);
     const Tensor& actual = outputs.at(name).tensor();
-    const Tensor expected = onnx_expected(set + "/" += name);
+    const Tensor expected = onnx_expected(key);
     CHECK((actual.dtype() == expected.dtype() && actual.device() == device));
     CHECK(relative_error(actual, expected) < 1e-5);
   }

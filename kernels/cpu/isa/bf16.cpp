@@ -1,5 +1,5 @@
 // The loops for processors that multiply pairs of bf16 numbers in one instruction.
-#include "gemm.h"
+#include "channelwise.h"
 #include "winograd.h"
 
 namespace wick::cpu::WICK_ISA {
@@ -44,12 +44,26 @@ struct PairProduct {
   }
 }
 
+[[gnu::flatten]] void narrow(const CopyBlock& shared) {
+  const CopyBlock block = shared;
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const float* const in = static_cast<const float*>(block.in) + row * block.in_pitch;
+    BFloat16* const out = static_cast<BFloat16*>(block.out) + row * block.out_pitch;
+    for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+      const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(Floats::load(in + column, count).packet));
+      _mm256_mask_storeu_epi16(out + column, static_cast<__mmask16>((1U << count) - 1), halves);
+    });
+  }
+}
+
 }  // namespace
 
 extern constinit const PairLoops kPairLoops{
     .gemm = gemm<float, PairProduct>,
     .pair_rows = pair_rows,
     .gather = gather_pairs,
+    .depthwise = channelwise<float, Channelwise::depthwise, BFloat16>,
+    .narrow = narrow,
     .winograd2 = winograd_readers<2, BFloat16>(),
     .winograd4 = winograd_readers<4, BFloat16>(),
 };

@@ -72,6 +72,33 @@ WICK_INLINE void transpose(const From* in, std::int64_t in_pitch, To* out, std::
   }
 }
 
+/// `transpose` for up to four rows, such as an image's planes, whose columns go `Pitch` apart with zeros between.
+template <int Pitch, class From, class To>
+WICK_INLINE void interleave(const From* in, std::int64_t in_pitch, To* out, std::int64_t rows, std::int64_t columns) {
+  constexpr int lanes = Floats::lanes;
+  for_each_vector<float>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+    Words planes[4];
+    WICK_UNROLL
+    for (int i = 0; i < 4; ++i)
+      planes[i] =
+          reinterpret_cast<Words>((i < rows ? Floats::load(in + i * in_pitch + column, count) : Floats(0)).packet);
+    const std::int64_t values = count == lanes && column + lanes < columns ? lanes * Pitch : (count - 1) * Pitch + rows;
+    for_each_constant<Pitch>([&](auto part) WICK_INLINED {
+      constexpr int first = part * lanes;
+      const Words mixed = [&]<int... I>(std::integer_sequence<int, I...>) WICK_INLINED {
+        const Words low =
+            __builtin_shufflevector(planes[0], planes[1], ((first + I) % Pitch % 2 * lanes + (first + I) / Pitch)...);
+        const Words high =
+            __builtin_shufflevector(planes[2], planes[3], ((first + I) % Pitch % 2 * lanes + (first + I) / Pitch)...);
+        return __builtin_shufflevector(low, high, ((first + I) % Pitch / 2 * lanes + I)...);
+      }
+      (std::make_integer_sequence<int, lanes>{});
+      if (values > first)
+        Floats::of(reinterpret_cast<Floats::Packet>(mixed)).store(out + column * Pitch + first, values - first);
+    });
+  });
+}
+
 /// `copy` among f32 and bf16, the types of all large tensors, with vectors wherever the strides allow.
 template <class From, class To>
 [[gnu::flatten]] void copy_floats(const CopyBlock& shared) {
@@ -88,6 +115,10 @@ template <class From, class To>
         Floats::load(in + row * block.in_pitch + column, count).store(out + row * block.out_pitch + column, count);
       });
     }
+  } else if (block.in_step == 1 && block.out_pitch == 1 && (block.out_step == 3 || block.out_step == 4) &&
+             (block.rows == block.out_step || (block.may_zero_gaps && block.rows < block.out_step))) {
+    block.out_step == 3 ? interleave<3>(in, block.in_pitch, out, block.rows, block.columns)
+                        : interleave<4>(in, block.in_pitch, out, block.rows, block.columns);
   } else if (is_square_enough && block.in_step != block.out_step &&
              ((block.in_step == 1 && block.out_pitch == 1) || (block.in_pitch == 1 && block.out_step == 1))) {
     const bool reads_rows = block.in_step == 1;

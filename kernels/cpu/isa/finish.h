@@ -17,6 +17,7 @@ class ColumnFinish {
         shift_(finish.shift != nullptr ? V::load(finish.shift + column, count) : V(0)),
         floor_(finish.relu ? T{0} : -static_cast<T>(__builtin_inf())),
         residual_(finish.residual != nullptr ? finish.residual + column : nullptr),
+        narrow_residual_(finish.narrow_residual != nullptr ? finish.narrow_residual + column : nullptr),
         residual_pitch_(finish.residual_pitch),
         count_(count) {
     if (finish.bias != nullptr) shift_ = fma(V::load(finish.bias + column, count), scale_, shift_);
@@ -26,6 +27,9 @@ class ColumnFinish {
   WICK_INLINE void store(V sums, std::int64_t row, T* out) const {
     V value = fma(sums, scale_, shift_);
     if (residual_ != nullptr) value = value + V::load(residual_ + row * residual_pitch_, count_);
+    if constexpr (std::is_same_v<T, float>) {
+      if (narrow_residual_ != nullptr) value = value + V::load(narrow_residual_ + row * residual_pitch_, count_);
+    }
     at_least(value, floor_).store(out, count_);
   }
 
@@ -34,6 +38,7 @@ class ColumnFinish {
   V shift_;
   V floor_;
   const T* residual_;
+  const BFloat16* narrow_residual_;
   std::int64_t residual_pitch_;
   std::int64_t count_;
 };

@@ -5,7 +5,6 @@
 namespace wick::cpu::WICK_ISA {
 
 inline constexpr int kPanelVectors = kVectorRegisters == 32 ? 4 : 2;
-inline constexpr int kCacheLine = 64;
 
 /// The most rows whose sums fit in registers beside a row of weights and the operands in flight.
 constexpr int tile_rows(int vectors) {
@@ -18,16 +17,27 @@ constexpr int tile_rows(int vectors) {
   return fitting < 8 ? fitting : 8;  // each row also takes a general register
 }
 
-/// Walks through the upcoming weights, two touches for each step of a tile.
+/// Walks through what comes next, a little for each step of a tile.
 struct Prefetcher {
-  const char* next;
-  std::int64_t step;
+  static constexpr int kFractionBits = 16;
 
+  /// Wide rows of weights need a second touch to keep up.
+  static constexpr int touches(std::size_t row_bytes) { return row_bytes > 2 * kCacheLine ? 2 : 1; }
+
+  template <int Touches>
   WICK_INLINE void advance() {
-    __builtin_prefetch(next, 0, 2);
-    __builtin_prefetch(next + step, 0, 2);
-    next += 2 * step;
+    WICK_UNROLL
+    for (int i = 0; i < Touches; ++i) __builtin_prefetch(weights + i * weights_step, 0, 2);
+    weights += Touches * weights_step;
+    __builtin_prefetch(lines[line >> kFractionBits], 0, 2);
+    line += line_step;
   }
+
+  const char* weights;
+  std::int64_t weights_step;
+  const std::byte* const* lines;
+  std::int64_t line;
+  std::int64_t line_step;
 };
 
 struct PlainProduct {
@@ -47,8 +57,7 @@ WICK_INLINE T read(const T* from) {
 
 /// `Rows` rows from `first_row` on, against the whole panel.
 template <class T, class Product, int Rows, int Vectors>
-[[gnu::flatten, gnu::noinline]] void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row,
-                                               Prefetcher prefetcher) {
+WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Prefetcher& prefetcher) {
   using V = Vec<T>;
   constexpr std::int64_t width = Vectors * V::lanes;
   const std::int64_t out_pitch = block.out.pitch;
@@ -69,32 +78,28 @@ template <class T, class Product, int Rows, int Vectors>
     }
   }
 
-  // The lines that the finish will touch are usually outside this core's caches.
-  const T* const residual = block.finish.residual;
-  for (int r = 0; r < Rows; ++r) {
-    for (std::int64_t column = 0; column < width; column += kCacheLine / sizeof(T)) {
-      __builtin_prefetch(out + r * out_pitch + column, 1);
-      if (residual != nullptr) __builtin_prefetch(residual + (first_row + r) * block.finish.residual_pitch + column);
-    }
-  }
-
   const T* weights = block.weights;
   const std::int64_t weights_pitch = block.weights_pitch != 0 ? block.weights_pitch : width;
   const std::int64_t step = block.depth_step;
   const std::int64_t end = block.depth * step;
   for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
+    const T* matrix = block.matrix;
+    if (block.terms != nullptr) {
+      matrix += block.terms[tap].matrix_offset;
+      weights = block.weights + block.terms[tap].weights_row * weights_pitch;
+    }
     const T* rows[Rows];
     WICK_UNROLL
     for (int r = 0; r < Rows; ++r) {
       rows[r] = block.taps.pixels != nullptr
                     ? block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset
-                    : block.matrix + (first_row + r) * block.matrix_pitch;
+                    : matrix + (first_row + r) * block.matrix_pitch;
     }
     for (std::int64_t k = 0; k < end; k += step, weights += weights_pitch) {
       V row_of_weights[Vectors];
       WICK_UNROLL
       for (int v = 0; v < Vectors; ++v) row_of_weights[v] = V::load(weights + v * V::lanes);
-      prefetcher.advance();
+      prefetcher.advance<Prefetcher::touches(sizeof row_of_weights)>();
       WICK_UNROLL
       for (int r = 0; r < Rows; ++r) {
         const V value(read(rows[r] + k));
@@ -105,6 +110,15 @@ template <class T, class Product, int Rows, int Vectors>
   }
 
   const Finish<T> finish = block.finish;  // the stores below could alias the original
+  if (finish.bias == nullptr && finish.scale == nullptr && finish.shift == nullptr && finish.residual == nullptr &&
+      finish.narrow_residual == nullptr && !finish.relu && block.out.columns == width) {
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      WICK_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[r][v].store(out + r * out_pitch + v * V::lanes);
+    }
+    return;
+  }
   const std::int64_t last_count = block.out.columns - (Vectors - 1) * V::lanes;
   WICK_UNROLL
   for (int v = 0; v < Vectors; ++v) {
@@ -112,6 +126,15 @@ template <class T, class Product, int Rows, int Vectors>
     WICK_UNROLL
     for (int r = 0; r < Rows; ++r) columns.store(sums[r][v], first_row + r, out + r * out_pitch + v * V::lanes);
   }
+}
+
+template <class T, class Product, int Rows, int Vectors>
+[[gnu::flatten, gnu::noinline]] void gemm_tiles(const GemmBlock<T>& block, std::int64_t first_row, std::int64_t tiles,
+                                                Prefetcher& shared) {
+  Prefetcher prefetcher = shared;
+  for (std::int64_t tile = 0; tile < tiles; ++tile)
+    gemm_tile<T, Product, Rows, Vectors>(block, first_row + tile * Rows, prefetcher);
+  shared = prefetcher;
 }
 
 template <class T, class Product, int Vectors>
@@ -122,22 +145,20 @@ WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
   const std::int64_t short_height = block.out.rows / tiles;
   const std::int64_t taller_tiles = block.out.rows % tiles;
 
-  const std::int64_t touches_per_tile = 2 * block.taps.count * block.depth;
-  const std::int64_t touches = tiles * touches_per_tile;
-  const std::int64_t even_step =
-      touches == 0 ? 0 : (block.upcoming_size * std::int64_t{sizeof(T)} + touches - 1) / touches;
+  const std::int64_t steps = tiles * block.taps.count * block.depth + 1;
+  const std::int64_t touches = steps * Prefetcher::touches(Vectors * sizeof(Vec<T>));
+  const std::int64_t even_step = (block.upcoming_size * std::int64_t{sizeof(T)} + touches - 1) / touches;
+  const auto* const nothing = reinterpret_cast<const std::byte*>(block.weights);
   Prefetcher prefetcher{reinterpret_cast<const char*>(block.upcoming != nullptr ? block.upcoming : block.weights),
-                        even_step < kCacheLine ? even_step : kCacheLine};
+                        even_step < kCacheLine ? even_step : kCacheLine,
+                        block.ahead.count > 0 ? block.ahead.addresses : &nothing, 0,
+                        ((block.ahead.count < steps ? block.ahead.count : steps) << Prefetcher::kFractionBits) / steps};
 
-  std::int64_t row = 0;
-  for (std::int64_t tile = 0; tile < tiles; ++tile) {
-    const std::int64_t height = short_height + (tile < taller_tiles ? 1 : 0);
-    for_each_constant<tallest>([&](auto h) {
-      if (height == h + 1) gemm_tile<T, Product, h + 1, Vectors>(block, row, prefetcher);
-    });
-    row += height;
-    prefetcher.next += touches_per_tile * prefetcher.step;
-  }
+  for_each_constant<tallest>([&](auto h) {
+    if (taller_tiles > 0 && short_height == h)
+      gemm_tiles<T, Product, h + 1, Vectors>(block, (tiles - taller_tiles) * h, taller_tiles, prefetcher);
+    if (short_height == h + 1) gemm_tiles<T, Product, h + 1, Vectors>(block, 0, tiles - taller_tiles, prefetcher);
+  });
 }
 
 template <class T, class Product = PlainProduct>

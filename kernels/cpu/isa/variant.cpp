@@ -24,6 +24,7 @@ extern constinit const Variant kVariant{
     .windows = window_loops<float>(),
     .winograd2 = winograd_transforms<2>(),
     .winograd4 = winograd_transforms<4>(),
+    .strided_winograd = strided_winograd_transforms(),
     .from_f16 = copy<Eigen::half, float>,
     .to_f16 = copy<float, Eigen::half>,
     .f32_or_bf16 = {{copy_floats<float, float>, copy_floats<float, BFloat16>},

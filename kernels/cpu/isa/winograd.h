@@ -12,6 +12,9 @@ struct Winograd;
 /// Interpolates at 0, 1, -1 and infinity.
 template <>
 struct Winograd<2> {
+  static constexpr int results = 2;
+  static constexpr int sums = 4;
+
   WICK_INLINE static void filter(const Floats* g, Floats* u) {
     const Floats half(0.5F);
     const Floats even = g[0] + g[2];
@@ -52,6 +55,8 @@ struct Winograd<2> {
 /// are exact.
 template <>
 struct Winograd<4> {
+  static constexpr int results = 4;
+  static constexpr int sums = 6;
   static constexpr float a = 0.625F;
   static constexpr float b = 1.5F;
 
@@ -109,6 +114,47 @@ struct Winograd<4> {
   }
 };
 
+/// Four results at stride 2. The five even inputs go through F(4, 2), at 0, 1, -1, infinity and a half. The odd ones
+/// only meet the middle tap; they are mixed so that their products can join the sums of the first four points.
+struct StridedWinograd {
+  static constexpr int results = 4;
+  static constexpr int sums = 5;
+
+  /// The middle tap, then one for each sum.
+  WICK_INLINE static void filter(const Floats* g, Floats* u) {
+    u[0] = g[1];
+    u[1] = g[0] * Floats(-2);
+    u[2] = (g[0] + g[2]) * Floats(2);
+    u[3] = (g[2] - g[0]) * Floats(2.0F / 3);
+    u[4] = g[2];
+    u[5] = fma(g[0], Floats(2), g[2]) * Floats(-4.0F / 3);
+  }
+
+  /// One from the even inputs for each sum, then four from the odd ones.
+  WICK_INLINE static void input(const Floats* d, Floats* v) {
+    Floats even[4];
+    Floats odd[4];
+    WICK_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      even[i] = fma(Floats(-0.5F), d[2 * i], d[2 * i + 2]);
+      odd[i] = d[2 * i + 1];
+    }
+    Winograd<2>::input(even, v);
+    v[4] = d[6] - d[2];
+    Winograd<2>::input(odd, v + 5);
+  }
+
+  WICK_INLINE static void output(const Floats* m, Floats* y) {
+    const Floats half(0.5F);
+    const Floats even = (m[1] + m[2]) * half;
+    const Floats odd = (m[1] - m[2]) * half;
+    y[0] = m[0] + m[4] + even;
+    y[1] = fma(half, m[4], odd);
+    y[2] = fma(Floats(0.25F), m[4], even);
+    y[3] = fma(Floats(0.125F), m[4], odd + m[3]);
+  }
+};
+
 /// Applies `Transform`, from `In` values to `Out`, down the columns of `load(y, x)` and then along the rows, and hands
 /// the results to `store(y, x, value)`.
 template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Load, class Store>
@@ -133,7 +179,7 @@ WICK_INLINE void transform_tile(const Load& load, const Store& store) {
   }
 }
 
-template <int M>
+template <int Size, void (*Transform)(const Floats*, Floats*)>
 [[gnu::flatten]] void winograd_weights(const float* const* shared_taps, std::int64_t pitch,
                                        const OutputBlock<float>& shared, std::int64_t position_pitch) {
   const OutputBlock<float> out = shared;  // the stores below could alias the originals
@@ -142,7 +188,7 @@ template <int M>
   for (std::int64_t row = 0; row < out.rows; ++row) {
     for (std::int64_t column = 0; column < out.columns; column += Floats::lanes) {
       float* position = out.data + row * out.pitch + column;
-      transform_tile<3, M + 2, Winograd<M>::filter>(
+      transform_tile<3, Size, Transform>(
           [&](int y, int x) WICK_INLINED { return Floats::load(taps[y * 3 + x] + row * pitch + column); },
           [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
             value.store(position);
@@ -188,19 +234,20 @@ template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Sour
   }
 }
 
-template <int M>
+template <class Scheme>
 [[gnu::flatten]] void winograd_output(const WinogradTiles& products, const WinogradOutput& out) {
-  constexpr int size = M + 2;
+  constexpr int side = Scheme::results;
+  constexpr int size = Scheme::sums;
   const OutputBlock<float> block = out.first_row;
   const std::int64_t position_pitch = products.position_pitch;
   const std::int64_t image_width = out.image_width;
   const std::int64_t line_pitch = out.line_pitch;
-  for (std::int64_t left = 0; left < block.rows; left += M) {
+  for (std::int64_t left = 0; left < block.rows; left += side) {
     const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
                                std::int64_t width) WICK_INLINED {
-      const float* const tile = products.data + left / M * products.tile_pitch + channel;
+      const float* const tile = products.data + left / side * products.tile_pitch + channel;
       const ColumnFinish<float> finish(out.finish, channel, count);
-      transform_tile<size, M, Winograd<M>::output>(
+      transform_tile<size, side, Scheme::output>(
           [&](int y, int x) WICK_INLINED { return Floats::load(tile + (y * size + x) * position_pitch); },
           [&](int y, int x, Floats value) WICK_INLINED {
             float* const pixel = block.data + y * line_pitch + (left + x) * block.pitch + channel;
@@ -208,9 +255,9 @@ template <int M>
           });
     };
     std::int64_t channel = 0;
-    if (out.height >= M && left + M <= block.rows) {
+    if (out.height >= side && left + side <= block.rows) {
       for (; channel + Floats::lanes <= block.columns; channel += Floats::lanes)
-        transform(channel, Floats::lanes, M, M);
+        transform(channel, Floats::lanes, side, side);
     }
     for (; channel < block.columns; channel += Floats::lanes) {
       transform(channel, block.columns - channel, out.height, block.rows - left);
@@ -226,7 +273,13 @@ constexpr WinogradReaders<Source> winograd_readers() {
 
 template <int M>
 constexpr WinogradTransforms winograd_transforms() {
-  return {winograd_weights<M>, winograd_readers<M, float>(), winograd_output<M>, winograd_weight_gradient<M>};
+  return {winograd_weights<M + 2, Winograd<M>::filter>, winograd_readers<M, float>(), winograd_output<Winograd<M>>,
+          winograd_weight_gradient<M>};
+}
+
+constexpr StridedWinogradTransforms strided_winograd_transforms() {
+  return {winograd_weights<6, StridedWinograd::filter>, winograd_pixels<9, 9, StridedWinograd::input, float>,
+          winograd_output<StridedWinograd>};
 }
 
 }  // namespace wick::cpu::WICK_ISA

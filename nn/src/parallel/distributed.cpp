@@ -129,7 +129,7 @@ class DistributedDataParallel::Reducer : public std::enable_shared_from_this<Red
   /// Null if this backward pass is not to be averaged.
   std::shared_ptr<Pass> current_pass() {
     if (pauses > 0 || !pass_.expired()) return pass_.lock();
-    const auto pass = std::make_shared<Pass>(
+    auto pass = std::make_shared<Pass>(
         Pass{.messages = std::vector<Tensor>(buckets_.size()), .is_packed = std::vector<bool>(parameters_.size())});
     for (const Bucket& bucket : buckets_) pass->missing.push_back(bucket.members.size());
     if (!autograd::queue_callback([self = shared_from_this(), pass] { self->finish(*pass); })) return nullptr;

@@ -16,6 +16,9 @@ void fuse_attention(Graph& graph);
 /// Adds a residual in the pass of the layer norm that follows, unless a product's epilogue has taken it already.
 void fuse_residual_norms(Graph& graph);
 
+/// Has a 1x1 convolution of an enlarged map and another mix the first while it is small.
+void mix_before_enlarging(Graph& graph);
+
 /// Has producers write straight into their concatenation. A buffer may then be read before all its parts are written,
 /// so no pass that moves nodes may follow.
 void join_in_place(Graph& graph);

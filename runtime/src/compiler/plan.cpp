@@ -105,6 +105,7 @@ Plan::Plan(const TensorFunction& function, const TensorTree& example, const Plan
   fuse_attention(graph);
   fuse_epilogues(graph, state.threads);
   fuse_residual_norms(graph);
+  mix_before_enlarging(graph);
   join_in_place(graph);
   const bool tunes = options.autotune && !state.deterministic && state.inputs_fit(example.leaves());
   if (tunes) autotune(graph, *device, state.threads, example.leaves());

@@ -6,21 +6,11 @@
 
 #include <limits>
 
+#include "fused.h"
 #include "pointwise.h"
 
 namespace wick {
 namespace {
-
-constinit const Op kAdd{
-    .name = "add",
-    .infer = infer_pointwise,
-    .gradient =
-        [](Backward& b) {
-          b.set(0, b.grad());
-          b.set(1, b.grad());
-        },
-    .pointwise = true,
-};
 
 constinit const Op kSub{
     .name = "sub",
@@ -38,14 +28,6 @@ void product_gradient(Backward& b, std::size_t first) {
   if (b.needs(first)) b.set(first, b.grad() * b.input(first + 1));
   if (b.needs(first + 1)) b.set(first + 1, b.grad() * b.input(first));
 }
-
-constinit const Op kMul{
-    .name = "mul",
-    .infer = infer_pointwise,
-    .gradient = [](Backward& b) { product_gradient(b, 0); },
-    .keeps = {.factors = {0, 1}},
-    .pointwise = true,
-};
 
 void addcmul_gradient(Backward& b) {
   b.set(0, b.grad());
@@ -185,6 +167,25 @@ Tensor clamp_into(const Tensor* destination, const Tensor& x, const std::optiona
 }
 
 }  // namespace
+
+constinit const Op kAdd{
+    .name = "add",
+    .infer = infer_pointwise,
+    .gradient =
+        [](Backward& b) {
+          b.set(0, b.grad());
+          b.set(1, b.grad());
+        },
+    .pointwise = true,
+};
+
+constinit const Op kMul{
+    .name = "mul",
+    .infer = infer_pointwise,
+    .gradient = [](Backward& b) { product_gradient(b, 0); },
+    .keeps = {.factors = {0, 1}},
+    .pointwise = true,
+};
 
 Tensor add(const Operand& a, const Operand& b) { return apply(kAdd, {a, b}); }
 Tensor sub(const Operand& a, const Operand& b) { return apply(kSub, {a, b}); }
