@@ -119,13 +119,15 @@ void DirectKernel<T>::run(const KernelContext& context, Inputs inputs, Outputs o
     };
     whole.taps.offset = group * product_.input_group_stride;
     Lookahead ahead;
-    if (reads_in_place()) {
+    const bool looks_ahead = Lookahead::pays(product_);
+    if (looks_ahead && reads_in_place()) {
       const std::int64_t share = ceil_div(count, panels_.count);
       ahead.add_input(product_.grid, static_cast<const T*>(inputs[kActivationInput]) + whole.taps.offset,
                       product_.in_channels, row + count + panel * share, share);
     }
-    ahead.add_results(product_, epilogue_, inputs, outputs[0], writer_.element_bytes(), 1, column, whole.out.columns,
-                      row + count, count);
+    if (looks_ahead)
+      ahead.add_results(product_, epilogue_, inputs, outputs[0], writer_.element_bytes(), 1, column, whole.out.columns,
+                        writer_.needs_scratch() ? row : row + count, count);
     accumulate(whole, partial, ahead);
     epilogue_.apply_remaining(inputs, row, column, whole.out);
     writer_.store(outputs[0], row, column, whole.out);

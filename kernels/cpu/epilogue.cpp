@@ -84,7 +84,8 @@ Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
 
 template <class T>
 bool Epilogue<T>::absorb(std::string_view op, Operands operands) {
-  if (op == "relu") return relu_ = true;
+  if (op == "relu6") caps_at_six_ = true;
+  if (op == "relu" || op == "relu6") return relu_ = true;
   if (relu_ || residual_.input != kNone || operands.size() < 2) return false;
   // The last two operands of add, mul and addcmul commute; put the result first of them.
   Operand& result = operands[operands.size() - 2];
@@ -117,7 +118,8 @@ Finish<T> Epilogue<T>::finish_at(Kernel::Inputs inputs, std::int64_t row, std::i
           residual_.at(inputs, row, column),
           residual_.template at<BFloat16>(inputs, row, column),
           residual_.pitch,
-          relu_};
+          relu_,
+          caps_at_six_};
 }
 
 template <class T>

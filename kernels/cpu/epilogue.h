@@ -81,6 +81,7 @@ class Epilogue {
   Operand shift_;
   Operand residual_;
   bool relu_ = false;
+  bool caps_at_six_ = false;
   std::vector<Step> remaining_;
   std::vector<Operand> matrices_;
   CopyLoop widen_ = nullptr;

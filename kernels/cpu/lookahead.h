@@ -11,6 +11,13 @@ namespace wick::cpu {
 /// one by one. Without that, a large layer waits for memory and computes by turns.
 class Lookahead {
  public:
+  /// Whether the activations are too large to be found in the nearer caches.
+  static bool pays(const Product& product) {
+    constexpr std::int64_t fewest_values = 750'000;
+    const std::int64_t per_window = product.in_channels * product.grid.window.stride.area() + product.out_channels;
+    return product.grid.count() * product.groups * per_window >= fewest_values;
+  }
+
   /// Adds `channels` values from `offset` on of the pixels that each of these windows is the first to cover.
   template <class T>
   void add_input(const WindowGrid& grid, const T* images, std::int64_t channels, std::int64_t first,

@@ -42,7 +42,7 @@ std::vector<Isa> detect_isas() {
       __builtin_cpu_supports("avx512bw") != 0 && __builtin_cpu_supports("avx512vl") != 0) {
     isas.push_back({"avx512", &avx512::kVariant});
     // Intel's cores issue the dot product at half the rate of an f32 product or less, so they gain nothing by it.
-    if (__builtin_cpu_supports("avx512bf16") != 0)
+    if (__builtin_cpu_supports("avx512bf16") != 0 && __builtin_cpu_supports("avx512vnni") != 0)
       isas.push_back({"avx512bf16", &avx512::kVariant, &avx512bf16::kPairLoops, __builtin_cpu_is("amd") != 0});
   }
   return isas;

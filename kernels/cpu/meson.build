@@ -6,7 +6,7 @@ if host_machine.cpu_family() == 'x86_64'
   # Eigen 3.4 overlooks F16C under GCC, and would convert halves one by one.
   avx2_flags = ['-mavx2', '-mfma', '-mf16c', '-DEIGEN_HAS_FP16_C=']
   avx512_flags = avx2_flags + ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl']
-  isa_flags += {'avx2': avx2_flags, 'avx512': avx512_flags, 'avx512bf16': avx512_flags + '-mavx512bf16'}
+  isa_flags += {'avx2': avx2_flags, 'avx512': avx512_flags, 'avx512bf16': avx512_flags + ['-mavx512bf16', '-mavx512vnni']}
 endif
 
 isa_sources = {'baseline': ['isa/variant.cpp', 'isa/portable.cpp'], 'avx512bf16': 'isa/bf16.cpp'}
@@ -53,6 +53,7 @@ parts += static_library(
   'lists.cpp',
   'lookahead.cpp',
   'loops.cpp',
+  'merged_groups.cpp',
   'packed_weights.cpp',
   'padded.cpp',
   'padded_images.cpp',

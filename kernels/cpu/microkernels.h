@@ -25,6 +25,7 @@ struct Finish {
   const BFloat16* narrow_residual = nullptr;  ///< in place of `residual`
   std::int64_t residual_pitch = 0;
   bool relu = false;
+  bool caps_at_six = false;  ///< which makes that `relu6`
 };
 
 /// The input pixels under a run of windows: tap `t` of window `i` starts at `pixels[t * tap_pitch + i] + offset`.
@@ -121,6 +122,7 @@ struct WinogradTiles {
   float* data = nullptr;
   std::int64_t position_pitch = 0;
   std::int64_t tile_pitch = 0;
+  float* scales = nullptr;  ///< one for each tile, if it went through integers
 };
 
 /// The pixels that adjacent tiles of one tile row cover.
@@ -166,6 +168,15 @@ struct StridedWinogradTransforms {
   WeightTransform<float> weights;
   WinogradReader<float> input;
   WinogradWriter output;
+};
+
+/// From [position][depth][width] to pairs of 16-bit integers; a row of scales ends each position.
+template <class T>
+using WeightQuantizer = void (*)(const T* in, std::int64_t depth, std::int64_t width, T* out);
+
+struct QuantizedWinogradTransforms {
+  WeightQuantizer<float> weights;
+  WinogradReader<BFloat16> input;
 };
 
 /// An operand of a pointwise loop.
@@ -351,6 +362,11 @@ struct PairLoops {
 
   WinogradReaders<BFloat16> winograd2;
   WinogradReaders<BFloat16> winograd4;
+
+  /// On pairs of 16-bit integers.
+  GemmLoop<float> integer_gemm;
+  QuantizedWinogradTransforms quantized2;
+  QuantizedWinogradTransforms quantized4;
 };
 
 /// The loops that are built once, for the oldest instruction set.

@@ -33,7 +33,9 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
       panels_(panels),
       form_(form),
       positions_(form.transform != nullptr ? form.positions : product.grid.taps()),
-      depth_(form.pair_rows != nullptr ? ceil_div(product.in_channels, 2) : product.in_channels),
+      depth_(form.quantize != nullptr    ? product.in_channels / 2 + 1
+             : form.pair_rows != nullptr ? ceil_div(product.in_channels, 2)
+                                         : product.in_channels),
       widen_(copy_loop(request.inputs[kWeightInput].dtype(), dtype_of<T>())),
       copy_(copy_loop(dtype_of<T>(), dtype_of<T>())),
       source_element_bytes_(size_of(request.inputs[kWeightInput].dtype())) {
@@ -41,30 +43,32 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
   Storage& source = *weight.storage();
   const bool is_used_often = form.transform != nullptr ? form.tiles >= kFewestRepackedTiles * request.threads
                                                        : product.grid.count() >= kFewestRepackedRows * request.threads;
-  is_cheap_ = is_used_often && size() * std::int64_t{sizeof(T)} <= kLargestRepackedBytes;
+  is_cheap_ = is_used_often && form.quantize == nullptr && form.pair_rows == nullptr &&
+              size() * std::int64_t{sizeof(T)} <= kLargestRepackedBytes;
   if (is_cheap_ || !has_lasting_weights(request)) {
     source.drop_outdated_derived();
     return;
   }
   const WeightStrides& strides = product.weights;
   const Size2 kernel = product.grid.window.kernel;
-  const std::array<std::int64_t, 17> key{weight.storage_offset() + strides.first,
-                                         static_cast<std::int64_t>(weight.dtype()),
-                                         sizeof(T),
-                                         strides.group,
-                                         strides.out,
-                                         strides.in,
-                                         strides.row,
-                                         strides.column,
-                                         product.groups,
-                                         product.out_channels,
-                                         product.in_channels,
-                                         kernel.h,
-                                         kernel.w,
-                                         positions_,
-                                         depth_,
-                                         panels.lanes,
-                                         form.pair_rows != nullptr ? -panels.full_width : panels.full_width};
+  const std::array<std::int64_t, 17> key{
+      weight.storage_offset() + strides.first,
+      static_cast<std::int64_t>(weight.dtype()),
+      sizeof(T),
+      strides.group,
+      strides.out,
+      strides.in,
+      strides.row,
+      strides.column,
+      product.groups,
+      product.out_channels,
+      product.in_channels,
+      kernel.h,
+      kernel.w,
+      positions_,
+      depth_,
+      panels.lanes,
+      form.pair_rows != nullptr || form.quantize != nullptr ? -panels.full_width : panels.full_width};
   kept_ = source.derived(key, [&] {
     auto packed = std::make_shared<Storage>(size() * static_cast<std::int64_t>(sizeof(T)), Device::cpu());
     pack_all(request.threads, source.data() + weight.storage_offset() * source_element_bytes_,
@@ -102,7 +106,7 @@ typename PackedWeights<T>::Panel PackedWeights<T>::get(std::byte* workspace, Ker
   }
   T* const own = scratch_.in(workspace, worker) + offset(index % slots_);
   if (std::exchange(held_.in(workspace, worker)[index % slots_], index) == index) return {own, own};
-  pack_panel(inputs[kWeightInput], index, own);
+  pack_panel(inputs[kWeightInput], index, own, depth_);
   // Meanwhile the next panel's source is fetched, if it lies in one piece.
   const bool is_one_piece = product_.weights.out >= product_.weights.in && source_element_bytes_ == sizeof(T);
   return {own, is_one_piece ? static_cast<const T*>(inputs[kWeightInput]) + source_offset(next) : own};
@@ -110,12 +114,19 @@ typename PackedWeights<T>::Panel PackedWeights<T>::get(std::byte* workspace, Ker
 
 template <class T>
 void PackedWeights<T>::pack_all(int threads, const void* source, T* packed) const {
-  parallel_for(size() < kLeastThreadedSize ? 1 : threads, product_.groups * panels_.count,
-               [&](std::int64_t index, int /*worker*/) { pack_panel(source, index, packed + offset(index)); });
+  parallel_for(
+      size() < kLeastThreadedSize ? 1 : threads, product_.groups * panels_.count,
+      [&](std::int64_t index, int /*worker*/) {
+        if (form_.quantize == nullptr) return pack_panel(source, index, packed + offset(index), depth_);
+        const std::int64_t width = panels_.width(index % panels_.count);
+        const Storage exact(positions_ * product_.in_channels * width * std::int64_t{sizeof(T)}, Device::cpu());
+        pack_panel(source, index, reinterpret_cast<T*>(exact.data()), product_.in_channels);
+        form_.quantize(reinterpret_cast<const T*>(exact.data()), product_.in_channels, width, packed + offset(index));
+      });
 }
 
 template <class T>
-void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* packed) const {
+void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* packed, std::int64_t depth) const {
   const WeightStrides& strides = product_.weights;
   const Size2 kernel = product_.grid.window.kernel;
   const std::int64_t panel = index % panels_.count;
@@ -154,7 +165,7 @@ void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* pac
 
     const T* taps[9] = {};
     for (std::int64_t tap = 0; tap < kernel.area(); ++tap) {
-      T* const target = packed + (tap * depth_ + (form_.pair_rows != nullptr ? channel / 2 : channel)) * width;
+      T* const target = packed + (tap * depth + (form_.pair_rows != nullptr ? channel / 2 : channel)) * width;
       if (is_plain && !by_cells) {
         if (columns < width) std::fill_n(target, channels * width, T{0});
         widen_({at(first + tap_offset(tap)), strides.in, strides.out, target, width, 1, channels, columns});
@@ -168,7 +179,7 @@ void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* pac
       if (is_plain) copy_({own, rows_each * width, 1, target, width, 1, channels, width});
     }
     if (form_.transform != nullptr)
-      form_.transform(taps, rows_each * width, {packed + channel * width, width, channels, width}, depth_ * width);
+      form_.transform(taps, rows_each * width, {packed + channel * width, width, channels, width}, depth * width);
   }
 }
 

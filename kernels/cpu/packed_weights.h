@@ -37,12 +37,13 @@ bool has_lasting_weights(const KernelRequest& request);
 template <class T>
 class PackedWeights {
  public:
-  /// What happens to the weights on the way; at most one of the two.
+  /// What happens to the weights on the way; `pair_rows` goes alone.
   struct Form {
     WeightTransform<T> transform = nullptr;
     std::int64_t positions = 0;
     std::int64_t tiles = 0;
     void (*pair_rows)(const T* in, std::int64_t pitch, std::int64_t rows, std::int64_t width, T* out) = nullptr;
+    WeightQuantizer<T> quantize = nullptr;  ///< after `transform`, for lasting weights
   };
 
   struct Panel {
@@ -78,7 +79,8 @@ class PackedWeights {
   }
 
   void pack_all(int threads, const void* source, T* packed) const;
-  void pack_panel(const void* source, std::int64_t index, T* packed) const;
+  /// In rows of `depth` for each position.
+  void pack_panel(const void* source, std::int64_t index, T* packed, std::int64_t depth) const;
 
   Product product_;
   Panels panels_;

@@ -19,7 +19,10 @@ std::int64_t pitch_of(const Tensor& matrix, std::size_t column_dim) {
 std::unique_ptr<Kernel> prepare_conv2d(const KernelRequest& request) {
   const auto& options = request.attributes_as<Conv2dOptions>();
   const TensorSpec& weight = request.inputs[kWeightInput].spec();
-  const bool is_thin = has_thin_input(weight.shape, options);
+  // From half a vector of channels on, Winograd's savings outweigh its idle lanes.
+  const bool suits_winograd =
+      weight.shape[1] >= 8 && weight.shape[2] == 3 && weight.shape[3] == 3 && options.stride == Size2(1);
+  const bool is_thin = has_thin_input(weight.shape, options) && !suits_winograd;
   Staging staging(request);
   stage_for_epilogue(request, kChannelDim, staging);
   // A depthwise convolution widens single values, so its depth need not be even.
@@ -28,7 +31,9 @@ std::unique_ptr<Kernel> prepare_conv2d(const KernelRequest& request) {
   return prepare_staged(request, staging, [&](const KernelRequest& staged) {
     const Product product =
         describe_convolution(staged.inputs[kActivationInput].spec(), weight, staged.outputs[0].spec(), options);
-    return is_thin ? prepare_padded(staged, product) : prepare_convolution(staged, product);
+    if (is_thin) return prepare_padded(staged, product);
+    std::unique_ptr<Kernel> merged = prepare_merged_groups(staged, product);
+    return merged ? std::move(merged) : prepare_convolution(staged, product);
   });
 }
 
@@ -73,6 +78,13 @@ std::unique_ptr<Kernel> prepare_bmm(const KernelRequest& request) {
 }
 
 }  // namespace
+
+bool Product::is_matrix_product() const {
+  const std::int64_t line = grid.input.w * grid.pixel_stride;
+  return grid.taps() == 1 && grid.window.stride == Size2(1) && grid.window.padding == Size2(0) &&
+         grid.input == grid.output && (grid.input.h == 1 || grid.row_stride == line) &&
+         (grid.batch == 1 || grid.image_stride == grid.input.h * line) && output_line_pitch == 0;
+}
 
 void Product::trim_kernel() {
   Window& window = grid.window;
@@ -131,6 +143,7 @@ void stage_activations(const KernelRequest& request, std::size_t input, std::siz
 std::unique_ptr<Kernel> prepare_convolution(const KernelRequest& request, Product product) {
   product.trim_kernel();
   if (product.is_depthwise()) return prepare_depthwise(request, product);
+  if (product.is_matrix_product()) product.grid = line_of(product.grid.count(), product.grid.pixel_stride);
   std::unique_ptr<Kernel> winograd = prepare_winograd(request, product);
   return winograd ? std::move(winograd) : prepare_direct(request, product);
 }

@@ -44,6 +44,9 @@ struct Product {
 
   bool is_depthwise() const { return in_channels == 1 && out_channels == 1; }
 
+  /// Whether each window is one pixel, and those are evenly spaced.
+  bool is_matrix_product() const;
+
   double multiply_adds() const {
     return static_cast<double>(grid.count() * groups) * static_cast<double>(grid.taps() * in_channels * out_channels);
   }
@@ -89,6 +92,9 @@ std::unique_ptr<Kernel> prepare_depthwise(const KernelRequest& request, const Pr
 
 /// A convolution in Winograd's domain; null if that does not apply or would not be faster.
 std::unique_ptr<Kernel> prepare_winograd(const KernelRequest& request, const Product& product);
+
+/// A `conv2d` whose groups are narrower than a vector; otherwise null.
+std::unique_ptr<Kernel> prepare_merged_groups(const KernelRequest& request, const Product& product);
 
 /// A convolution over few channels, such as a network's first, in whatever layout and dtype its input is.
 std::unique_ptr<Kernel> prepare_padded(const KernelRequest& request, const Product& product);

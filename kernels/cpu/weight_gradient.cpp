@@ -51,7 +51,9 @@ std::unique_ptr<Kernel> prepare_weight_gradient(const KernelRequest& request, co
     if (is_thin) return prepare_thin_weight_gradient(job);
     job.product.trim_kernel();
     if (is_depthwise) return prepare_depthwise_weight_gradient(job);
-    const std::int64_t m = job.product.grid.window.stride == Size2(1) ? choose_tile_size(job.product, dtype, true) : 1;
+    const std::int64_t m = job.product.grid.window.stride == Size2(1) && job.product.groups == 1
+                               ? choose_tile_size(job.product, dtype, true)
+                               : 1;
     return m > 1 ? prepare_winograd_weight_gradient(job, m) : prepare_direct_weight_gradient(job, false);
   });
 }

@@ -33,6 +33,8 @@ struct Scheme {
   WinogradReader<Source> transform_input;
   WinogradWriter transform_output;
   const char* name;
+  GemmLoop<float> gemm = window_loops<float>().gemm;
+  WeightQuantizer<float> quantize = nullptr;
 
   bool is_strided() const { return weights > sums; }
 
@@ -44,14 +46,32 @@ struct Scheme {
   }
 };
 
+/// Thin layers spend their time in the transforms, very deep ones would leave the integers too few bits, and finding
+/// the weights' scales takes too long to do on each run.
+bool multiplies_integers(const Product& product, DType dtype, bool transforms_weights_each_run) {
+  return dtype == DType::bf16 && !transforms_weights_each_run && product.in_channels >= 16 &&
+         product.in_channels <= 1024;
+}
+
 template <class Source>
-Scheme<Source> scheme_of(const Product& product, std::int64_t m) {
+Scheme<Source> scheme_of(const KernelRequest& request, const Product& product, std::int64_t m) {
+  const WinogradTransforms& plain = winograd_transforms(m);
   if constexpr (std::is_same_v<Source, float>) {
     const StridedWinogradTransforms& strided = current_variant().strided_winograd;
     if (product.grid.window.stride.h == 2)
       return {4, 5, 6, strided.weights, strided.input, strided.output, "winograd F(4,2), strided"};
+  } else if (multiplies_integers(product, DType::bf16, !has_lasting_weights(request))) {
+    const QuantizedWinogradTransforms& quantized = m == 2 ? pair_loops()->quantized2 : pair_loops()->quantized4;
+    return {m,
+            m + 2,
+            m + 2,
+            plain.weights,
+            quantized.input,
+            plain.output,
+            m == 2 ? "winograd F(2,3), i16" : "winograd F(4,3), i16",
+            pair_loops()->integer_gemm,
+            quantized.weights};
   }
-  const WinogradTransforms& plain = winograd_transforms(m);
   return {m,
           m + 2,
           m + 2,
@@ -61,14 +81,14 @@ Scheme<Source> scheme_of(const Product& product, std::int64_t m) {
           m == 2 ? "winograd F(2,3)" : "winograd F(4,3)"};
 }
 
-/// A task is one block of tiles against one panel of weights: a GEMM for each position, then the output transform. A
-/// worker transforms a block's input once for all the panels that it takes, into its own cache.
+/// A task is one group's block of tiles against one panel of weights: a GEMM for each position, then the output
+/// transform. A worker transforms a block's input once for all the panels that it takes, into its own cache.
 template <class Source>
 class WinogradKernel final : public Kernel {
  public:
   WinogradKernel(const KernelRequest& request, const Product& product, std::int64_t m)
       : loops_(window_loops<float>()),
-        scheme_(scheme_of<Source>(product, m)),
+        scheme_(scheme_of<Source>(request, product, m)),
         product_(product),
         m_(m),
         tiles_(tile_grid(product.grid, m)),
@@ -77,17 +97,23 @@ class WinogradKernel final : public Kernel {
         writer_(request, product),
         weights_(request, product, panels_,
                  {scheme_.transform_weights, scheme_.weights * scheme_.weights,
-                  tiles_.count() * tiles_.taps() / (scheme_.weights * scheme_.weights)}),
+                  tiles_.count() * tiles_.taps() / (scheme_.weights * scheme_.weights), nullptr, scheme_.quantize}),
         threads_(product.useful_threads(request.threads)),
-        tile_pitch_(round_up(product.in_channels, loops_.lanes)) {
+        depth_(product.in_channels / (is_quantized() ? 2 : 1)),
+        weight_rows_(depth_ + (is_quantized() ? 1 : 0)),
+        tile_pitch_(round_up(depth_, loops_.lanes)) {
     constexpr std::int64_t element = sizeof(float);
     const bool resident = weights_.size() * element <= kResidentWeightBytes;
     const std::int64_t fitting = kBlockBytes / (tiles_.taps() * tile_pitch_ * element);
-    const std::int64_t per_block = resident ? kResidentTiles : std::clamp<std::int64_t>(fitting, kStreamedTiles, 48);
+    const std::int64_t per_block =
+        resident ? std::clamp<std::int64_t>(
+                       kBlockBytes / (tiles_.taps() * (tile_pitch_ + panels_.full_width) * element) / 12 * 12,
+                       kResidentTiles, 48)
+                 : std::clamp<std::int64_t>(fitting, kStreamedTiles, 48);
     blocks_ = std::max<std::int64_t>((tiles_.count() + per_block / 2) / per_block, 1);
     if (!weights_.is_kept() && !resident && tiles_.count() <= kMostTilesAtOnce) blocks_ = 1;
-    blocks_ =
-        std::max(blocks_, std::min(ceil_div(threads_, panels_.count), ceil_div(tiles_.count(), loops_.tile_rows)));
+    blocks_ = std::max(blocks_, std::min(ceil_div(threads_, product.groups * panels_.count),
+                                         ceil_div(tiles_.count(), loops_.tile_rows)));
 
     const std::int64_t capacity = round_up(ceil_div(tiles_.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
     input_position_pitch_ = capacity * tile_pitch_ + kPositionSkew;
@@ -98,6 +124,7 @@ class WinogradKernel final : public Kernel {
     weights_.reserve(workspace_, threads_, blocks_ == 1);
     if (writer_.needs_scratch()) results_ = workspace_.add<float>(capacity * m * m * panels_.full_width, threads_);
     transformed_block_ = workspace_.add<std::int64_t>(1, threads_);
+    if (is_quantized()) scales_ = workspace_.add<float>(capacity, threads_);
     list_terms();
   }
 
@@ -111,14 +138,19 @@ class WinogradKernel final : public Kernel {
     const auto first_tile = [&](std::int64_t block) {
       return std::min(tiles_.count(), units * block / blocks_ * loops_.tile_rows);
     };
-    parallel_for(threads_, blocks_ * panels_.count, [&](std::int64_t index, int worker) {
-      const std::int64_t block = index / panels_.count;
-      const Task task{workspace, worker, first_tile(block), first_tile(block + 1) - first_tile(block),
+    parallel_for(threads_, blocks_ * product_.groups * panels_.count, [&](std::int64_t index, int worker) {
+      const std::int64_t part = index / panels_.count;
+      const std::int64_t block = part / product_.groups;
+      const Task task{workspace,
+                      worker,
+                      first_tile(block),
+                      first_tile(block + 1) - first_tile(block),
+                      part % product_.groups,
                       index % panels_.count};
-      if (std::exchange(*transformed_block_.in(workspace, worker), block) != block) transform_input(task, inputs);
+      if (std::exchange(*transformed_block_.in(workspace, worker), part) != part) transform_input(task, inputs);
       Lookahead ahead;
-      look_ahead(task, inputs, outputs[0], ahead);
-      multiply(task, weights_.get(workspace, inputs, worker, task.panel), ahead);
+      if (Lookahead::pays(product_)) look_ahead(task, inputs, outputs[0], ahead);
+      multiply(task, weights_.get(workspace, inputs, worker, task.group * panels_.count + task.panel), ahead);
       transform_output(task, inputs, outputs[0]);
     });
   }
@@ -133,8 +165,22 @@ class WinogradKernel final : public Kernel {
     int worker;
     std::int64_t first_tile;
     std::int64_t tiles;
+    std::int64_t group;
     std::int64_t panel;
   };
+
+  std::int64_t first_column(const Task& task) const {
+    return task.group * product_.output_group_stride + panels_.first(task.panel);
+  }
+
+  const Source* images_of(const Task& task, Inputs inputs) const {
+    return static_cast<const Source*>(inputs[kActivationInput]) + task.group * product_.input_group_stride;
+  }
+
+  bool is_quantized() const { return scheme_.quantize != nullptr; }
+  float* scales_of(const Task& task, std::int64_t tile) const {
+    return is_quantized() ? scales_.in(task.workspace, task.worker) + tile : nullptr;
+  }
 
   void list_terms() {
     for (std::int64_t sum = 0; sum < scheme_.sums * scheme_.sums; ++sum) {
@@ -142,7 +188,7 @@ class WinogradKernel final : public Kernel {
       for (const Term& y : scheme_.terms(sum / scheme_.sums)) {
         for (const Term& x : scheme_.terms(sum % scheme_.sums)) {
           terms.push_back({(y.matrix_offset * tiles_.window.kernel.w + x.matrix_offset) * input_position_pitch_,
-                           (y.weights_row * scheme_.weights + x.weights_row) * product_.in_channels});
+                           (y.weights_row * scheme_.weights + x.weights_row) * weight_rows_});
         }
       }
     }
@@ -150,30 +196,30 @@ class WinogradKernel final : public Kernel {
 
   /// The task's own results, and its share of the next block's input.
   void look_ahead(const Task& task, Inputs inputs, const void* output, Lookahead& ahead) const {
-    ahead.add_results(product_, epilogue_, inputs, output, writer_.element_bytes(), m_, panels_.first(task.panel),
+    ahead.add_results(product_, epilogue_, inputs, output, writer_.element_bytes(), m_, first_column(task),
                       panels_.columns(task.panel), task.first_tile, task.tiles);
     const std::int64_t share = ceil_div(task.tiles, panels_.count);
-    ahead.add_input(tiles_, static_cast<const Source*>(inputs[kActivationInput]), product_.in_channels,
+    ahead.add_input(tiles_, images_of(task, inputs), product_.in_channels,
                     task.first_tile + task.tiles + task.panel * share, share);
   }
 
   void transform_input(const Task& task, Inputs inputs) const {
-    const auto* images = static_cast<const Source*>(inputs[kActivationInput]);
     float* const transformed = transformed_.in(task.workspace, task.worker);
-    scheme_.transform_input(table_.fill(task.workspace, task.worker, images, task.first_tile, task.tiles), task.tiles,
-                            product_.in_channels, {transformed, input_position_pitch_, tile_pitch_});
+    scheme_.transform_input(
+        table_.fill(task.workspace, task.worker, images_of(task, inputs), task.first_tile, task.tiles), task.tiles,
+        product_.in_channels, {transformed, input_position_pitch_, tile_pitch_, scales_of(task, 0)});
   }
 
   void multiply(const Task& task, const PackedWeights<float>::Panel& weights, const Lookahead& ahead) const {
     const std::int64_t width = panels_.width(task.panel);
-    const std::int64_t position_size = product_.in_channels * width;
+    const std::int64_t position_size = weight_rows_ * width;
     const std::int64_t positions = scheme_.weights * scheme_.weights;
     const std::int64_t sums = std::ssize(terms_);
     // The first sum of a strided tile takes weights from the first two rows.
     const std::int64_t lead = scheme_.is_strided() ? scheme_.weights + 2 : 1;
     GemmBlock<float> block{.matrix = transformed_.in(task.workspace, task.worker),
                            .matrix_pitch = tile_pitch_,
-                           .depth = product_.in_channels,
+                           .depth = depth_,
                            .weights = weights.data,
                            .out = {products_.in(task.workspace, task.worker), width, task.tiles, width},
                            .upcoming_size = position_size * positions / sums};
@@ -184,7 +230,8 @@ class WinogradKernel final : public Kernel {
       block.taps.count = std::ssize(terms_[sum]);
       block.terms = terms_[sum].data();
       block.ahead = ahead.share(sum, sums);
-      loops_.gemm(block);
+      if (is_quantized()) block.finish.scale = weights.data + sum * position_size + depth_ * width;
+      scheme_.gemm(block);
       block.out.data += product_position_pitch_;
     }
   }
@@ -192,7 +239,7 @@ class WinogradKernel final : public Kernel {
   void transform_output(const Task& task, Inputs inputs, void* output) const {
     const Size2 size = product_.grid.output;
     const std::int64_t width = panels_.width(task.panel);
-    const std::int64_t column = panels_.first(task.panel);
+    const std::int64_t column = first_column(task);
     for (std::int64_t done = 0; done < task.tiles;) {
       const std::int64_t line = (task.first_tile + done) / tiles_.output.w;
       const std::int64_t left = (task.first_tile + done) % tiles_.output.w * m_;
@@ -204,8 +251,9 @@ class WinogradKernel final : public Kernel {
       const WinogradOutput run{block, std::min(m_, size.h - top),
                                (writer_.needs_scratch() ? pixels : size.w) * block.pitch, size.w,
                                epilogue_.finish_at(inputs, row, column)};
-      scheme_.transform_output(
-          {products_.in(task.workspace, task.worker) + done * width, product_position_pitch_, width}, run);
+      scheme_.transform_output({products_.in(task.workspace, task.worker) + done * width, product_position_pitch_,
+                                width, scales_of(task, done)},
+                               run);
       for (std::int64_t y = 0; y < run.height; ++y) {
         block.data = run.first_row.data + y * run.line_pitch;
         epilogue_.apply_remaining(inputs, row + y * size.w, column, block);
@@ -226,6 +274,8 @@ class WinogradKernel final : public Kernel {
   WorkspaceLayout workspace_;
   PackedWeights<float> weights_;
   int threads_;
+  std::int64_t depth_;
+  std::int64_t weight_rows_;  ///< of one position
   std::int64_t tile_pitch_;
   std::int64_t blocks_ = 1;
   std::int64_t input_position_pitch_ = 0;
@@ -235,6 +285,7 @@ class WinogradKernel final : public Kernel {
   Scratch<float> transformed_;
   Scratch<float> products_;
   Scratch<float> results_;
+  Scratch<float> scales_;
   Scratch<std::int64_t> transformed_block_;
 };
 
@@ -246,7 +297,8 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
   const WindowGrid grid = m == 1 ? product.grid : tile_grid(product.grid, m);
   const auto in_vectors = static_cast<double>(ceil_div(product.in_channels, lanes));
   const auto out_vectors = static_cast<double>(ceil_div(product.out_channels, lanes));
-  const double per_word = m == 1 && dtype == DType::bf16 ? 2 : 1;
+  const double per_word =
+      (m == 1 ? dtype == DType::bf16 : multiplies_integers(product, dtype, transforms_weights)) ? 2 : 1;
   const double weight_vectors = static_cast<double>(grid.taps() * product.in_channels) * out_vectors / per_word;
   const double multiplying = weight_vectors * static_cast<double>(grid.count()) / 2;
   const double distinct = m == 1 ? 1 : static_cast<double>((m + 2) * (m + 2)) / static_cast<double>(grid.taps());
@@ -260,7 +312,7 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
 
 std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run, int candidate) {
   const Window& window = product.grid.window;
-  if (dtype == DType::f64 || product.groups != 1 || window.kernel != Size2(3) || window.dilation != Size2(1) ||
+  if (dtype == DType::f64 || window.kernel != Size2(3) || window.dilation != Size2(1) ||
       (window.stride != Size2(1) && (window.stride != Size2(2) || dtype != DType::f32)))
     return 1;
   const auto cycles = [&](std::int64_t m) { return estimated_cycles(product, m, dtype, transforms_weights_each_run); };

@@ -54,20 +54,23 @@ void add_convolution(OpTable& table, const Convolution& form, bool has_bias) {
 }
 
 /// With all that a compiled convolution does in registers, and then a step that it does not.
-void add_fused_convolution(OpTable& table, const Convolution& form) {
+void add_fused_convolution(OpTable& table, const Convolution& form, bool is_capped) {
   const Shape output = convolve(Array::zeros(form.input), Array::zeros(form.weight), nullptr, form.options).shape;
   const Input per_channel{{form.weight[0], 1, 1}};
-  table.push_back(
-      {"conv2d with an epilogue",
-       {{form.input}, weight_of(form.weight), {{form.weight[0]}}, per_channel, per_channel, {output}},
-       [=](const Tensors& x) { return silu(relu(addcmul(x[3], conv2d(x[0], x[1], x[2], form.options), x[4]) + x[5])); },
-       [=](const Arrays& x) {
-         const Array y = convolve(x[0], x[1], &x[2], form.options);
-         return generate(output, [&](const Shape& i) {
-           const double value = std::max(x[3][i] + y[i] * x[4][i] + x[5][i], 0.0);
-           return value / (1 + std::exp(-value));
-         });
-       }});
+  table.push_back({"conv2d with an epilogue",
+                   {{form.input}, weight_of(form.weight), {{form.weight[0]}}, per_channel, per_channel, {output}},
+                   [=](const Tensors& x) {
+                     const Tensor sum = addcmul(x[3], conv2d(x[0], x[1], x[2], form.options), x[4]) + x[5] * 4;
+                     return silu(is_capped ? relu6(sum) : relu(sum));
+                   },
+                   [=](const Arrays& x) {
+                     const Array y = convolve(x[0], x[1], &x[2], form.options);
+                     return generate(output, [&](const Shape& i) {
+                       const double value =
+                           std::clamp(x[3][i] + y[i] * x[4][i] + x[5][i] * 4, 0.0, is_capped ? 6 : HUGE_VAL);
+                       return value / (1 + std::exp(-value));
+                     });
+                   }});
   table.back().rounds_before_a_kink = true;
 }
 
@@ -141,9 +144,13 @@ void add_convolutions(OpTable& table) {
       // Winograd at stride 2.
       {{2, 19, 31, 29}, {83, 19, 3, 3}, {.stride = 2, .padding = 1}},
       {{1, 32, 33, 48}, {32, 32, 3, 3}, {.stride = 2, .padding = {0, 2}}},
+      // Winograd in groups, wide and merged.
+      {{1, 66, 17, 18}, {40, 33, 3, 3}, {.padding = 1, .groups = 2}},
+      {{1, 48, 20, 19}, {48, 4, 3, 3}, {.padding = 1, .groups = 12}},
   };
   for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
-  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21, 28, 33}) add_fused_convolution(table, forms[i]);
+  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21, 28, 33, 35, 36})
+    add_fused_convolution(table, forms[i], i % 2 == 1);
 }
 
 /// The product of the last two dimensions, broadcast to `shape`.

@@ -70,9 +70,12 @@ TEST_CASE("a frame's results do not depend on its format, its pitch or the frame
     const auto model = load_model(yolo_file(name));
     const auto together = Predictor(model, {.batch = 3})(frames);
     const auto check_same = [&](std::size_t position, std::size_t alone) {
-      const Values expected = numbers_in(Predictor(model, {.compile = false})(frames[alone]));
-      REQUIRE(!expected.empty());
-      CHECK(relative_error(tensor(numbers_in(together[position])), tensor(expected)) < 1e-5);
+      const Tensor expected = tensor(numbers_in(Predictor(model, {.compile = false})(frames[alone]))).view({-1, 6});
+      const Tensor actual = tensor(numbers_in(together[position])).view({-1, 6});
+      REQUIRE(actual.shape() == expected.shape());
+      // Rounding may swap results whose scores nearly tie.
+      const Tensor nearest = argmin(sum(abs(expected.unsqueeze(1) - actual), 2), 1);
+      CHECK(relative_error(index_select(actual, 0, nearest), expected) < 1e-5);
     };
     for (const std::size_t position : {0, 2, 3}) check_same(position, 0);
     check_same(1, 1);

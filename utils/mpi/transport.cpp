@@ -91,7 +91,7 @@ class MpiTransport final : public Transport {
     }
     has_left_ = true;
     // MPI may still write to these.
-    if (!pending_.empty()) new std::list<Exchange>(std::move(pending_));
+    if (!pending_.empty()) new (std::nothrow) std::list<Exchange>(std::move(pending_));
   }
 
  private:

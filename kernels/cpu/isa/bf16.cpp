@@ -1,6 +1,6 @@
 // The loops for processors that multiply pairs of bf16 numbers in one instruction.
 #include "channelwise.h"
-#include "winograd.h"
+#include "quantized.h"
 
 namespace wick::cpu::WICK_ISA {
 namespace {
@@ -10,7 +10,7 @@ WICK_INLINE Floats paired(Floats first, Floats second) {
   return Floats::of(_mm512_castsi512_ps(_mm512_srli_epi32(_mm512_castps_si512(first.packet), 16))) | second;
 }
 
-struct PairProduct {
+struct PairProduct : PlainProduct {
   WICK_INLINE static Floats add_to(Floats sum, Floats a, Floats b) {
     return Floats::of(
         _mm512_dpbf16_ps(sum.packet, reinterpret_cast<__m512bh>(b.packet), reinterpret_cast<__m512bh>(a.packet)));
@@ -51,7 +51,9 @@ struct PairProduct {
     BFloat16* const out = static_cast<BFloat16*>(block.out) + row * block.out_pitch;
     for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
       const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(Floats::load(in + column, count).packet));
-      _mm256_mask_storeu_epi16(out + column, static_cast<__mmask16>((1U << count) - 1), halves);
+      count == Floats::lanes
+          ? _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + column), halves)
+          : _mm256_mask_storeu_epi16(out + column, static_cast<__mmask16>((1U << count) - 1), halves);
     });
   }
 }
@@ -66,6 +68,9 @@ extern constinit const PairLoops kPairLoops{
     .narrow = narrow,
     .winograd2 = winograd_readers<2, BFloat16>(),
     .winograd4 = winograd_readers<4, BFloat16>(),
+    .integer_gemm = gemm<float, IntegerProduct>,
+    .quantized2 = {quantize_weights<2>, quantize_input<2>},
+    .quantized4 = {quantize_weights<4>, quantize_input<4>},
 };
 
 }  // namespace wick::cpu::WICK_ISA

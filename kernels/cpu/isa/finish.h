@@ -16,6 +16,7 @@ class ColumnFinish {
       : scale_(finish.scale != nullptr ? V::load(finish.scale + column, count) : V(1)),
         shift_(finish.shift != nullptr ? V::load(finish.shift + column, count) : V(0)),
         floor_(finish.relu ? T{0} : -static_cast<T>(__builtin_inf())),
+        ceiling_(finish.caps_at_six ? T{6} : static_cast<T>(__builtin_inf())),
         residual_(finish.residual != nullptr ? finish.residual + column : nullptr),
         narrow_residual_(finish.narrow_residual != nullptr ? finish.narrow_residual + column : nullptr),
         residual_pitch_(finish.residual_pitch),
@@ -30,13 +31,14 @@ class ColumnFinish {
     if constexpr (std::is_same_v<T, float>) {
       if (narrow_residual_ != nullptr) value = value + V::load(narrow_residual_ + row * residual_pitch_, count_);
     }
-    at_least(value, floor_).store(out, count_);
+    at_most(at_least(value, floor_), ceiling_).store(out, count_);
   }
 
  private:
   V scale_;
   V shift_;
   V floor_;
+  V ceiling_;
   const T* residual_;
   const BFloat16* narrow_residual_;
   std::int64_t residual_pitch_;

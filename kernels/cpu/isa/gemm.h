@@ -45,6 +45,11 @@ struct PlainProduct {
   WICK_INLINE static V add_to(V sum, V a, V b) {
     return fma(a, b, sum);
   }
+
+  template <class V>
+  WICK_INLINE static V value_of(V sum) {
+    return sum;
+  }
 };
 
 /// A pair of bf16 numbers may lie at any even address.
@@ -115,7 +120,7 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     WICK_UNROLL
     for (int r = 0; r < Rows; ++r) {
       WICK_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v].store(out + r * out_pitch + v * V::lanes);
+      for (int v = 0; v < Vectors; ++v) Product::value_of(sums[r][v]).store(out + r * out_pitch + v * V::lanes);
     }
     return;
   }
@@ -124,7 +129,8 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
   for (int v = 0; v < Vectors; ++v) {
     const ColumnFinish<T> columns(finish, v * V::lanes, v + 1 < Vectors ? V::lanes : last_count);
     WICK_UNROLL
-    for (int r = 0; r < Rows; ++r) columns.store(sums[r][v], first_row + r, out + r * out_pitch + v * V::lanes);
+    for (int r = 0; r < Rows; ++r)
+      columns.store(Product::value_of(sums[r][v]), first_row + r, out + r * out_pitch + v * V::lanes);
   }
 }
 

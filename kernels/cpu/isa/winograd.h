@@ -15,6 +15,9 @@ struct Winograd<2> {
   static constexpr int results = 2;
   static constexpr int sums = 4;
 
+  /// The most that `input` can give at a position, from inputs up to 1.
+  static constexpr float input_gain(int /*position*/) { return 2; }
+
   WICK_INLINE static void filter(const Floats* g, Floats* u) {
     const Floats half(0.5F);
     const Floats even = g[0] + g[2];
@@ -64,6 +67,11 @@ struct Winograd<4> {
   static constexpr float weight_0 = 1 / (a * a * b * b);
   static constexpr float weight_a = 1 / (2 * a * a * (a * a - b * b));
   static constexpr float weight_b = 1 / (2 * b * b * (b * b - a * a));
+
+  static constexpr float input_gain(int position) {
+    if (position == 0 || position == 5) return (1 + a * a) * (1 + b * b);
+    return position < 3 ? (1 + b * b) * (1 + a) : (1 + a * a) * (1 + b);
+  }
 
   /// `even` plus and minus `factor * odd`.
   WICK_INLINE static void spread(Floats even, float factor, Floats odd, Floats* pair) {
@@ -222,7 +230,7 @@ template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Sour
     for_each_vector<float>(channels, [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
       const auto load = [&](int y, int x) WICK_INLINED {
         // The columns that the next tile does not share with this one usually come from far away.
-        if (x >= In - (Out - 2)) __builtin_prefetch(next[(y * In + x) * tap_pitch] + offset + channel, 0, 2);
+        if (In < 9 && x >= In - (Out - 2)) __builtin_prefetch(next[(y * In + x) * tap_pitch] + offset + channel, 0, 2);
         return Floats::load(pixels[y * In + x] + channel, count);
       };
       float* position = out.data + tile * out.tile_pitch + channel;
@@ -243,6 +251,7 @@ template <class Scheme>
   const std::int64_t image_width = out.image_width;
   const std::int64_t line_pitch = out.line_pitch;
   for (std::int64_t left = 0; left < block.rows; left += side) {
+    const Floats scale(products.scales != nullptr ? products.scales[left / side] : 1);
     const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
                                std::int64_t width) WICK_INLINED {
       const float* const tile = products.data + left / side * products.tile_pitch + channel;
@@ -251,7 +260,7 @@ template <class Scheme>
           [&](int y, int x) WICK_INLINED { return Floats::load(tile + (y * size + x) * position_pitch); },
           [&](int y, int x, Floats value) WICK_INLINED {
             float* const pixel = block.data + y * line_pitch + (left + x) * block.pitch + channel;
-            if (y < height && x < width) finish.store(value, y * image_width + left + x, pixel);
+            if (y < height && x < width) finish.store(value * scale, y * image_width + left + x, pixel);
           });
     };
     std::int64_t channel = 0;
