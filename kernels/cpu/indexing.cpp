@@ -13,10 +13,10 @@ namespace {
 /// Walks an index together with a tensor of its shape, the list, and the elements that it names in a table.
 class IndexWalk {
  public:
-  IndexWalk(const KernelRequest& request, const TensorSpec& list, const TensorSpec& table)
-      : attributes_(request.attributes_as<IndexAttributes>()),
-        loop_(loop_over(request.inputs[1].spec(), list, table, attributes_.dim)),
-        distinct_(loop_over_distinct(request.inputs[1].spec())),
+  IndexWalk(const IndexAttributes& attributes, const TensorSpec& index, const TensorSpec& list, const TensorSpec& table)
+      : attributes_(attributes),
+        loop_(loop_over(index, list, table, attributes_.dim)),
+        distinct_(loop_over_distinct(index)),
         size_(table.shape[attributes_.dim]),
         stride_(table.strides[attributes_.dim]) {}
 
@@ -83,7 +83,8 @@ template <class T>
 class GatherKernel final : public Kernel {
  public:
   explicit GatherKernel(const KernelRequest& request)
-      : walk_(request, request.outputs[0].spec(), request.inputs[0].spec()) {}
+      : walk_(request.attributes_as<IndexAttributes>(), request.inputs[1].spec(), request.outputs[0].spec(),
+              request.inputs[0].spec()) {}
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
     walk_.check_range(context.threads, inputs[1]);
@@ -98,33 +99,85 @@ class GatherKernel final : public Kernel {
   IndexWalk walk_;
 };
 
-/// On one thread, since two indices may be equal: the last one wins, and sums have one order.
+/// Two indices may be equal: the last one wins, and sums have one order. So threads share only the outermost other
+/// dimension, whose entries never meet.
 template <class T>
 class ScatterKernel final : public Kernel {
  public:
   explicit ScatterKernel(const KernelRequest& request)
-      : walk_(request, request.inputs[2].spec(), request.outputs[0].spec()),
+      : walk_(request.attributes_as<IndexAttributes>(), request.inputs[1].spec(), request.inputs[2].spec(),
+              request.outputs[0].spec()),
         copy_(request.inputs[0].spec(), request.outputs[0].spec()),
-        accumulates_(request.attributes_as<IndexAttributes>().accumulate) {}
+        accumulates_(request.attributes_as<IndexAttributes>().accumulate) {
+    share_out(request);
+  }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
     walk_.check_range(context.threads, inputs[1]);
     if (inputs[0] != outputs[0]) copy_.run(context.threads, inputs[0], outputs[0]);
+    const auto* const indices = static_cast<const std::int64_t*>(inputs[1]);
     const T* const from = static_cast<const T*>(inputs[2]);
     T* const to = static_cast<T*>(outputs[0]);
-    if (!accumulates_) {
-      return walk_.for_each(1, inputs[1], [=](std::int64_t list, std::int64_t table, std::int64_t count) {
-        std::memcpy(to + table, from + list, count * sizeof(T));
-      });
-    }
-    walk_.for_each(1, inputs[1], [=](std::int64_t list, std::int64_t table, std::int64_t count) {
-#pragma GCC unroll 4
-      for (std::int64_t i = 0; i < count; ++i) to[table + i] += from[list + i];
+    if (shares_.empty()) return scatter(walk_, indices, from, to);
+    parallel_for(context.threads, std::ssize(shares_), [&](std::int64_t task, int /*worker*/) {
+      const Share& share = shares_[task];
+      scatter(share.walk, indices + share.index_offset, from + share.source_offset, to + share.output_offset);
     });
   }
 
  private:
+  struct Share {
+    IndexWalk walk;
+    std::int64_t index_offset;
+    std::int64_t source_offset;
+    std::int64_t output_offset;
+  };
+
+  void share_out(const KernelRequest& request) {
+    const TensorSpec& output = request.outputs[0].spec();
+    TensorSpec index = request.inputs[1].spec();
+    TensorSpec source = request.inputs[2].spec();
+    const auto& attributes = request.attributes_as<IndexAttributes>();
+    for (const std::int64_t dim : output.dim_order()) {
+      const std::int64_t size = index.shape[dim];
+      const std::int64_t shares = std::min<std::int64_t>(
+          {request.threads, index.numel() / kTaskElements, size * output.strides[dim] / kLeastRun, size});
+      if (static_cast<std::size_t>(dim) == attributes.dim || shares < 2) continue;
+      for (std::int64_t i = 0; i < shares; ++i) {
+        const std::int64_t first = size * i / shares;
+        index.shape[dim] = source.shape[dim] = size * (i + 1) / shares - first;
+        shares_.push_back({{attributes, index, source, output},
+                           first * index.strides[dim],
+                           first * source.strides[dim],
+                           first * output.strides[dim]});
+      }
+      return;
+    }
+  }
+
+  void scatter(const IndexWalk& walk, const std::int64_t* indices, const T* from, T* to) const {
+    if (!accumulates_) {
+      return walk.for_each(1, indices, [=](std::int64_t list, std::int64_t table, std::int64_t count) {
+        std::memcpy(to + table, from + list, count * sizeof(T));
+      });
+    }
+    walk.for_each(1, indices, [=](std::int64_t list, std::int64_t table, std::int64_t count) {
+      std::int64_t i = 0;
+      for (; i + kGroup <= count; i += kGroup) {
+        T sums[kGroup];  // apart from both, so that the compiler uses vectors
+        for (int j = 0; j < kGroup; ++j) sums[j] = to[table + i + j] + from[list + i + j];
+        std::memcpy(to + table + i, sums, sizeof sums);
+      }
+      for (; i < count; ++i) to[table + i] += from[list + i];
+    });
+  }
+
+  static constexpr int kGroup = 4;
+  /// Threads that wrote shorter runs would fight over cache lines.
+  static constexpr std::int64_t kLeastRun = 128;
+
   IndexWalk walk_;
+  std::vector<Share> shares_;
   StridedCopy copy_;
   bool accumulates_;
 };
@@ -142,15 +195,25 @@ std::unique_ptr<Kernel> make_for_size(const KernelRequest& request) {
 std::unique_ptr<Kernel> prepare_scatter(const KernelRequest& request) {
   const DType own = request.outputs[0].dtype();
   const DType dtype = compute_dtype(own);
-  if (!request.attributes_as<IndexAttributes>().accumulate || (dtype == DType::i64 && own != DType::boolean))
-    return make_for_size<ScatterKernel>(request);
+  const bool goes_by_size =
+      !request.attributes_as<IndexAttributes>().accumulate || (dtype == DType::i64 && own != DType::boolean);
+  const DType working = goes_by_size ? own : dtype;
+  const TensorSpec& index = request.inputs[1].spec();
+  const TensorSpec& source = request.inputs[2].spec();
+  const TensorSpec& output = request.outputs[0].spec();
+  // Where operands run along different dimensions, each write would touch another cache line.
+  const auto runs_along = [](const TensorSpec& spec) { return spec.shape.empty() ? 0 : spec.dim_order().back(); };
+  const bool is_crossed = runs_along(source) != runs_along(output) && !source.is_expanded() &&
+                          index.numel() >= std::max(kTaskElements, output.numel() / 4);
   Staging staging(request);
-  if (own != dtype) {
-    staging.inputs[2] = TensorSpec::contiguous(request.inputs[2].shape(), dtype, Device::cpu());
-    staging.outputs[0] = TensorSpec::contiguous(request.outputs[0].shape(), dtype, Device::cpu());
+  if (working != own || is_crossed) {
+    staging.inputs[2] = TensorSpec::contiguous(source.shape, working, Device::cpu());
+    staging.outputs[0] = TensorSpec::contiguous(output.shape, working, Device::cpu());
   }
-  return prepare_staged(request, staging,
-                        [&](const KernelRequest& staged) { return make_kernel<ScatterKernel>(dtype, staged); });
+  if (is_crossed && !index.is_expanded()) staging.inputs[1] = index.packed(MemoryFormat::contiguous);
+  return prepare_staged(request, staging, [&](const KernelRequest& staged) {
+    return goes_by_size ? make_for_size<ScatterKernel>(staged) : make_kernel<ScatterKernel>(dtype, staged);
+  });
 }
 
 class TruePositionsKernel final : public Kernel {

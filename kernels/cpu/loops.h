@@ -43,7 +43,7 @@ const WindowLoops<T>& window_loops() {
   if constexpr (std::is_same_v<T, float>) {
     return current_variant().windows;
   } else {
-    return kPortableLoops.f64_windows;
+    return current_variant().f64_windows;
   }
 }
 

@@ -327,6 +327,7 @@ struct Variant {
   ElementLoops<float> elements;
   RowLoops<float> rows;
   WindowLoops<float> windows;
+  WindowLoops<double> f64_windows;
   WinogradTransforms winograd2;
   WinogradTransforms winograd4;
   StridedWinogradTransforms strided_winograd;
@@ -375,7 +376,6 @@ struct PortableLoops {
   ElementLoops<std::int64_t> i64_elements;
   PointwiseLoop<bool> logical[formulas::kCount];  ///< null but for the bitwise formulas
   RowLoops<double> f64_rows;
-  WindowLoops<double> f64_windows;
   CopyLoop copy[kDTypes.size()][kDTypes.size()];  ///< [from][to]
 };
 

@@ -135,8 +135,10 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1O
   const double beta = options.beta;
   check(beta >= 0, "smooth_l1_loss: beta must not be negative, but is {}", beta);
   return elementwise("smooth_l1_loss", input, target, options.reduction, [&](const Tensor& x, const Tensor& t) {
-    const Tensor distance = abs(x - t);
-    return beta == 0 ? distance : where(distance < beta, square(distance) / (2 * beta), distance - beta / 2);
+    const Tensor difference = x - t;
+    if (beta == 0) return abs(difference);
+    const Tensor slope = clamp(difference / beta, -1, 1);
+    return slope * addcmul(difference, slope, -beta / 2);
   });
 }
 

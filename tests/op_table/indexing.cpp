@@ -129,6 +129,9 @@ void add_indexing_cases(OpTable& table) {
   add_gather(table, {5, 7}, 1, {4, 9});
   add_gather(table, {3, 4, 2, 5}, 0, {2, 4, 2, 3});
   add_gather(table, {6}, 0, {0});
+  // Large enough for threads to share a scatter, by rows and by columns.
+  add_gather(table, {131, 200}, 1, {129, 270});
+  add_index_select(table, {40, 301}, 0, 120);
   add_index_select(table, {9, 37}, 0, 12);
   add_index_select(table, {2, 19, 6, 5}, 3, 7);
   add_index_select(table, {2, 19, 6, 5}, 1, 1);

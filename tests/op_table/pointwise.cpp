@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "table.h"
@@ -64,6 +65,7 @@ const std::vector<UnaryFormula>& unary_formulas() {
       {UNARY(cosh, std::cosh(x))},
       {UNARY(relu6, limited(x, 6)), -4, 8, true},
       {UNARY(leaky_relu, x < 0 ? 0.01 * x : x)},
+      {UNARY(nan_to_num, std::isnan(x) ? 0 : std::clamp<double>(x, -FLT_MAX, FLT_MAX))},
       {UNARY(elu, x > 0 ? x : std::expm1(x))},
       {UNARY(gelu, x * std::erfc(-x / std::sqrt(2)) / 2), -4, 4, false, 3e-7},
       {UNARY(gelu_tanh, x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2)},

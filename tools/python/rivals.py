@@ -6,12 +6,13 @@ from pathlib import Path
 
 from common import argument_parser, call_wick
 
-PARTS = ["inference", "onnx", "wide", "training", "ranks", "small-op", "compiler", "utilities", "yolo"]
+PARTS = ["inference", "onnx", "wide", "training", "ranks", "ops", "small-op", "compiler", "utilities", "yolo"]
 
 
 def main() -> None:
     # Each rival's process imports this file again, and needs none of these.
     from rivals_inference import MODELS, race_imported, race_inference
+    from rivals_ops import race_ops
     from rivals_training import race_compilers, race_ranks, race_small_op, race_steps
     from rivals_utilities import race_utilities
     from rivals_wide import race_wide
@@ -20,6 +21,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--ops", nargs="+", help="only the ops whose text holds one of these")
     parser.add_argument("--dtypes", nargs="+", choices=["f32", "bf16"], default=["f32", "bf16"])
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="training and utilities take the last")
     parser.add_argument("--shape", help="by default each model's own")
@@ -41,6 +43,8 @@ def main() -> None:
             race_steps(arguments.wick, arguments.models, arguments.threads[-1], arguments.rounds)
         if arguments.only in (None, "ranks"):
             race_ranks(arguments.wick, Path(folder), arguments.rounds)
+        if arguments.only in (None, "ops"):
+            race_ops(arguments.wick, arguments.threads[-1], arguments.ops)
         if arguments.only in (None, "small-op"):
             race_small_op(arguments.wick, Path(folder), arguments.rounds)
         if arguments.only in (None, "compiler"):

@@ -124,32 +124,40 @@ WICK_INLINE Floats sinh(Floats a) {
   return select(abs(a) < Floats(1), fma(series * (a * a), a, a), with_sign_of(large, a));
 }
 
+WICK_INLINE bool holds_in_all_lanes(Floats mask) { return packets::predux((mask & Floats(1)).packet) == Floats::lanes; }
+
 template <class T>
 WICK_INLINE Vec<T> pow(Vec<T> base, Vec<T> exponent) {
   return base.map(exponent, [](T x, T power) { return power_of(x, power); });
 }
 
+/// The quotient or the remainder of a `Division`.
+template <class T>
+WICK_INLINE Vec<T> divide(Vec<T> a, Vec<T> b, bool gives_quotient) {
+#ifdef __FMA__
+  if constexpr (std::is_same_v<T, float>) {
+    // While the quotient is small, rounding can only make its floor one too large, and a fused product loses nothing.
+    const Floats guess = floor(a / b);
+    if (holds_in_all_lanes((abs(guess) < Floats(0x1p22F)) & (abs(b) < Floats(0x1p100F)) & (Floats(0x1p-20F) < abs(b)) &
+                           ((a == Floats(0)) | (Floats(0) < abs(a / b))))) {
+      const Floats rest = fma(-guess, b, a);
+      const Floats is_over = select(b < Floats(0), Floats(0) < rest, rest < Floats(0));
+      const Floats quotient = select(is_over, guess - Floats(1), guess);
+      return gives_quotient ? quotient : fma(-quotient, b, a);
+    }
+  }
+#endif
+  return a.map(b, [&](T x, T y) { return gives_quotient ? Division<T>(x, y).quotient : Division<T>(x, y).remainder; });
+}
+
 template <class T>
 WICK_INLINE Vec<T> floor_divide(Vec<T> a, Vec<T> b) {
-  return a.map(b, [](T x, T y) { return Division<T>(x, y).quotient; });
+  return divide(a, b, true);
 }
 
 template <class T>
 WICK_INLINE Vec<T> floor_remainder(Vec<T> a, Vec<T> b) {
-#ifdef __FMA__
-  if constexpr (std::is_same_v<T, float>) {
-    // While the quotient is small, rounding can only make its floor one too large, and a fused product loses nothing.
-    const Floats quotient = floor(a / b);
-    const Floats is_small = (abs(quotient) < Floats(0x1p22F)) & (abs(b) < Floats(0x1p100F)) &
-                            (Floats(0x1p-20F) < abs(b)) & ((a == Floats(0)) | (Floats(0) < abs(a / b)));
-    if (packets::predux((is_small & Floats(1)).packet) == Floats::lanes) {
-      const Floats rest = fma(-quotient, b, a);
-      const Floats is_over = select(b < Floats(0), Floats(0) < rest, rest < Floats(0));
-      return select(is_over, fma(Floats(1) - quotient, b, a), rest);
-    }
-  }
-#endif
-  return a.map(b, [](T x, T y) { return Division<T>(x, y).remainder; });
+  return divide(a, b, false);
 }
 
 }  // namespace wick::cpu::WICK_ISA

@@ -1,5 +1,4 @@
 // The dtypes that are not worth a build per instruction set.
-#include "channelwise.h"
 #include "copy.h"
 #include "rows.h"
 
@@ -34,8 +33,7 @@ void logical(const InputBlock<bool>* inputs, const OutputBlock<bool>& block) {
 template <int... Pair>
 constexpr PortableLoops portable_loops(std::integer_sequence<int, Pair...> /*pairs*/) {
   constexpr int count = kDTypes.size();
-  PortableLoops loops{element_loops<double>(), element_loops<std::int64_t>(), {},
-                      row_loops<double>(),     window_loops<double>(),        {}};
+  PortableLoops loops{element_loops<double>(), element_loops<std::int64_t>(), {}, row_loops<double>(), {}};
   ((loops.copy[Pair / count][Pair % count] =
         copy<std::tuple_element_t<Pair / count, ElementTypes>, std::tuple_element_t<Pair % count, ElementTypes>>),
    ...);

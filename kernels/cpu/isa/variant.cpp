@@ -22,6 +22,7 @@ extern constinit const Variant kVariant{
     .elements = element_loops<float>(),
     .rows = row_loops<float>(),
     .windows = window_loops<float>(),
+    .f64_windows = window_loops<double>(),
     .winograd2 = winograd_transforms<2>(),
     .winograd4 = winograd_transforms<4>(),
     .strided_winograd = strided_winograd_transforms(),

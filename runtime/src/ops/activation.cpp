@@ -106,6 +106,27 @@ constinit const Op kLeakyRelu{
     .pointwise = true,
 };
 
+constinit const Op kEluBackward{
+    .name = "elu_backward",
+    .infer = infer_real,
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      const Tensor& x = call.inputs[1];
+      return {where(x > 0, call.inputs[0], call.inputs[0] * exp(clamp(x, {}, 0)).to(x.dtype()) * call.inputs[2])};
+    },
+    .pointwise = true,
+};
+
+constinit const Op kElu{
+    .name = "elu",
+    .infer = infer_real,
+    .gradient =
+        [](Backward& b) {
+          b.set(0, b.consume_grad(kEluBackward, {b.input(0), b.input(1)}));
+        },
+    .keeps = {.inputs = {0, 1}},
+    .pointwise = true,
+};
+
 const Tensor& overwrite(const Tensor& x, const Op& op, std::initializer_list<Operand> operands) {
   apply(op, operands, &x);
   return x;
@@ -124,7 +145,7 @@ Tensor sigmoid(const Tensor& x) { return call_op(kSigmoid, {x}); }
 Tensor tanh(const Tensor& x) { return call_op(kTanh, {x}); }
 Tensor softplus(const Tensor& x) { return call_op(kSoftplus, {x}); }
 Tensor logsigmoid(const Tensor& x) { return -softplus(-x); }
-Tensor elu(const Tensor& x, double alpha) { return where(x > 0, x, expm1(clamp(x, {}, 0)).to(x.dtype()) * alpha); }
+Tensor elu(const Tensor& x, double alpha) { return apply(kElu, {x, alpha}); }
 
 Tensor gelu(const Tensor& x, GeluApproximation approximate) {
   return call_op(approximate == GeluApproximation::tanh ? kGeluTanh : kGelu, {x});

@@ -34,6 +34,13 @@ constinit const Op kAnd{.name = "bitwise_and", .infer = infer_bitwise, .pointwis
 constinit const Op kOr{.name = "bitwise_or", .infer = infer_bitwise, .pointwise = true};
 constinit const Op kXor{.name = "bitwise_xor", .infer = infer_bitwise, .pointwise = true};
 
+/// From a tensor, what replaces NaN and each infinity, and the largest finite number.
+constinit const Op kNanToNum{.name = "nan_to_num",
+                             .infer = infer_real,
+                             .gradient = [](Backward& b) { b.set(0, where(isfinite(b.input(0)), b.grad(), 0)); },
+                             .keeps = {.inputs = {0}},
+                             .pointwise = true};
+
 /// The condition comes last, so that the result is laid out like the values.
 constinit const Op kWhere{
     .name = "where",
@@ -104,8 +111,7 @@ const Tensor& masked_fill_(const Tensor& x, const Tensor& mask, const Operand& v
 Tensor nan_to_num(const Tensor& x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   if (!is_floating_point(x.dtype())) return x.clone();
   const double largest = largest_finite(x.dtype());
-  return where(x == kInfinity, posinf.value_or(largest),
-               where(x == -kInfinity, neginf.value_or(-largest), where(isnan(x), nan, x)));
+  return apply(kNanToNum, {x, nan, posinf.value_or(largest), neginf.value_or(-largest), largest});
 }
 
 bool equal(const Tensor& a, const Tensor& b) { return a.shape() == b.shape() && all(a == b).item<bool>(); }

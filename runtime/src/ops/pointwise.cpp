@@ -39,7 +39,7 @@ Tensor Operand::as_tensor(DType beside) const {
 }
 
 Tensor apply(const Op& op, std::initializer_list<Operand> operands, const Tensor* destination) {
-  constexpr std::size_t most_operands = 3;
+  constexpr std::size_t most_operands = 5;
   DType widest = DType::boolean;
   bool only_scalars = true;
   for (const Operand& operand : operands) {

@@ -15,7 +15,9 @@ namespace {
 
 OutputSpecs infer_softmax(const OpCall& call) {
   common_floating_dtype(call);
-  return {call.inputs.back().spec().packed()};
+  const TensorSpec& x = call.inputs.back().spec();
+  const bool is_along_rows = call.attributes_as<SoftmaxAttributes>().dim + 1 == x.shape.size();
+  return {is_along_rows && x.strides.back() != 1 ? x.packed(MemoryFormat::contiguous) : x.packed()};
 }
 
 OpOutputs decompose_softmax(const OpCall& call) {

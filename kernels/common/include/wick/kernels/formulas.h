@@ -70,6 +70,7 @@ WICK_FORMULA(And, "bitwise_and", Bitwise, V a, V b) { return a & b; }
 WICK_FORMULA(Or, "bitwise_or", Bitwise, V a, V b) { return a | b; }
 WICK_FORMULA(Xor, "bitwise_xor", Bitwise, V a, V b) { return a ^ b; }
 WICK_FORMULA(Where, "where", Exact<3>, V a, V b, V condition) { return select(condition == V(0), b, a); }
+WICK_FORMULA(NanToNum, "nan_to_num", Real<5>, V x, V nan, V above, V below, V largest) { return select(abs(x) <= largest, x, select(V(0) < x, above, select(x < V(0), below, nan))); }
 WICK_FORMULA(MaskedScale, "masked_scale", Real<3>, V x, V mask, V scale) { return x * mask * scale; }
 
 WICK_FORMULA(Abs, "abs", Exact<1>, V x) { return abs(x); }
@@ -101,6 +102,8 @@ WICK_FORMULA(Relu6, "relu6", Exact<1>, V x) { return min(max(x, V(0)), V(6)); }
 WICK_FORMULA(Relu6Backward, "relu6_backward", Real<2>, V g, V y) { return select(V(6) <= y, V(0), ReluBackward::apply(g, y)); }
 WICK_FORMULA(LeakyRelu, "leaky_relu", Real<2>, V x, V slope) { return select(V(0) < x, x, x * slope); }
 WICK_FORMULA(LeakyReluBackward, "leaky_relu_backward", Real<3>, V g, V x, V slope) { return select(V(0) < x, g, g * slope); }
+WICK_FORMULA(Elu, "elu", Real<2>, V x, V alpha) { return select(V(0) < x, x, expm1(min(x, V(0))) * alpha); }
+WICK_FORMULA(EluBackward, "elu_backward", Real<3>, V g, V x, V alpha) { return select(V(0) < x, g, g * exp(min(x, V(0))) * alpha); }
 WICK_FORMULA(Tanh, "tanh", Real<1>, V x) { return tanh(x); }
 WICK_FORMULA(TanhBackward, "tanh_backward", Real<2>, V g, V y) { return g * (V(1) - y * y); }
 WICK_FORMULA(Sigmoid, "sigmoid", Real<1>, V x) { return V(1) / (V(1) + exp(-x)); }
@@ -165,13 +168,13 @@ WICK_FORMULA(MishBackward, "mish_backward", Real<2>, V g, V x) {
 #undef WICK_FORMULA
 
 /// Back ends make a kernel of each, under its name.
-using All =
-    std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Combine, Subcmul,
-               OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where, MaskedScale, Abs, Sign, Floor, Ceil, Trunc,
-               Round, Exp, Expm1, Log, Log1p, Sqrt, Rsqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh,
-               Relu, ReluBackward, Relu6, Relu6Backward, LeakyRelu, LeakyReluBackward, Tanh, TanhBackward, Sigmoid,
-               SigmoidBackward, Softplus, SoftplusBackward, Silu, SiluBackward, Hardsigmoid, HardsigmoidBackward,
-               Hardswish, HardswishBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward>;
+using All = std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Combine,
+                       Subcmul, OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where, NanToNum, MaskedScale, Abs,
+                       Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sqrt, Rsqrt, Erf, Sin, Cos, Tan, Asin,
+                       Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6, Relu6Backward, LeakyRelu,
+                       LeakyReluBackward, Elu, EluBackward, Tanh, TanhBackward, Sigmoid, SigmoidBackward, Softplus,
+                       SoftplusBackward, Silu, SiluBackward, Hardsigmoid, HardsigmoidBackward, Hardswish,
+                       HardswishBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward>;
 
 inline constexpr int kCount = std::tuple_size_v<All>;
 inline constexpr int kMaxArity = 5;
