@@ -51,7 +51,8 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
     : loops_(window_loops<T>()),
       gemm_(gemm_for<T>(images)),
       product_(images == DType::bf16 ? in_pairs(reading) : reading),
-      panels_(product.out_channels, loops_.lanes, loops_.panel_vectors),
+      panels_(panels_for(product, loops_.lanes, loops_.panel_vectors, ceil_div(product.grid.count(), loops_.tile_rows),
+                         product.useful_threads(request.threads))),
       epilogue_(request, product.column_dim),
       writer_(request, product),
       weights_(request, product, panels_, form_for<T>(images)),
@@ -70,9 +71,9 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
   blocks_ = std::max<std::int64_t>((grid.count() + rows / 2) / rows, 1);
   // Weights that are packed for this run alone are best packed and used panel by panel.
   if (!weights_.is_kept() && grid.count() <= std::min(kMostRowsAtOnce, WindowTable<T>::largest_run(grid))) blocks_ = 1;
-  // Threads that would otherwise have no task take smaller blocks.
   const std::int64_t wanted_blocks = ceil_div(threads_, product_.groups * panels_.count);
-  blocks_ = std::max(blocks_, std::min(wanted_blocks, ceil_div(grid.count(), loops_.tile_rows)));
+  if (weights_.is_kept() || blocks_ > 1 || wanted_blocks > 1)
+    blocks_ = balanced(blocks_, product_.groups * panels_.count, ceil_div(grid.count(), loops_.tile_rows), threads_);
 
   capacity_ = round_up(ceil_div(grid.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
   table_ = WindowTable<T>(grid, capacity_, (product_.groups - 1) * product_.input_group_stride + depth, threads_,

@@ -3,6 +3,7 @@
 #include <wick/storage.h>
 
 #include <memory>
+#include <numeric>
 
 #include "product.h"
 #include "workspace.h"
@@ -27,6 +28,21 @@ struct Panels {
   std::int64_t count;
   std::int64_t full_width;
 };
+
+/// The widest panels that leave each thread a task, given that the rows make `tiles` tiles.
+inline Panels panels_for(const Product& product, int lanes, std::int64_t vectors, std::int64_t tiles, int threads) {
+  while (vectors > 1 && product.groups * Panels(product.out_channels, lanes, vectors).count * tiles < threads)
+    vectors /= 2;
+  return {product.out_channels, lanes, vectors};
+}
+
+/// At least `blocks` blocks of whole tiles, such that with `panels` tasks for each the threads get even shares.
+inline std::int64_t balanced(std::int64_t blocks, std::int64_t panels, std::int64_t tiles, int threads) {
+  const std::int64_t unit = threads / std::gcd(std::int64_t{threads}, panels);
+  const std::int64_t busy = std::max(blocks, ceil_div(threads, panels));
+  const bool is_worth_it = busy * panels < 4 * threads && round_up(busy, unit) <= 2 * busy;
+  return std::max(blocks, std::min(is_worth_it ? round_up(busy, unit) : busy, tiles));
+}
 
 /// Whether the weights stay as they are from run to run, so that what is packed from them can be kept.
 bool has_lasting_weights(const KernelRequest& request);

@@ -92,7 +92,8 @@ class WinogradKernel final : public Kernel {
         product_(product),
         m_(m),
         tiles_(tile_grid(product.grid, m)),
-        panels_(product.out_channels, loops_.lanes, loops_.panel_vectors),
+        panels_(panels_for(product, loops_.lanes, loops_.panel_vectors, ceil_div(tiles_.count(), loops_.tile_rows),
+                           product.useful_threads(request.threads))),
         epilogue_(request, product.column_dim),
         writer_(request, product),
         weights_(request, product, panels_,
@@ -112,8 +113,7 @@ class WinogradKernel final : public Kernel {
                  : std::clamp<std::int64_t>(fitting, kStreamedTiles, 48);
     blocks_ = std::max<std::int64_t>((tiles_.count() + per_block / 2) / per_block, 1);
     if (!weights_.is_kept() && !resident && tiles_.count() <= kMostTilesAtOnce) blocks_ = 1;
-    blocks_ = std::max(blocks_, std::min(ceil_div(threads_, product.groups * panels_.count),
-                                         ceil_div(tiles_.count(), loops_.tile_rows)));
+    blocks_ = balanced(blocks_, product.groups * panels_.count, ceil_div(tiles_.count(), loops_.tile_rows), threads_);
 
     const std::int64_t capacity = round_up(ceil_div(tiles_.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
     input_position_pitch_ = capacity * tile_pitch_ + kPositionSkew;
