@@ -54,7 +54,7 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
       panels_(panels_for(product, loops_.lanes, loops_.panel_vectors, ceil_div(product.grid.count(), loops_.tile_rows),
                          product.useful_threads(request.threads))),
       epilogue_(request, product.column_dim),
-      writer_(request, product),
+      writer_(request, product, epilogue_),
       weights_(request, product, panels_, form_for<T>(images)),
       threads_(product.useful_threads(request.threads)) {
   constexpr std::int64_t element = sizeof(T);
@@ -114,7 +114,7 @@ void DirectKernel<T>::run(const KernelContext& context, Inputs inputs, Outputs o
         .depth = product_.in_channels,
         .weights = weights.data,
         .out = writer_.target(outputs[0], row, column, {partial, panels_.width(panel), count, panels_.columns(panel)}),
-        .finish = epilogue_.finish_at(inputs, row, column),
+        .finish = writer_.aimed(epilogue_.finish_at(inputs, row, column), outputs[0], row, column),
         .upcoming = weights.following,
         .upcoming_size = chunk_taps_ * chunk_depth_ * panels_.width((panel + 1) % panels_.count),
     };

@@ -32,6 +32,8 @@ class Epilogue {
   /// For the block that starts at this row and column of the output.
   Finish<T> finish_at(Kernel::Inputs inputs, std::int64_t row, std::int64_t column) const;
 
+  bool has_remaining() const { return !remaining_.empty(); }
+
   /// Applies the steps that the `Finish` left to `block`, which starts at this row and column.
   void apply_remaining(Kernel::Inputs inputs, std::int64_t row, std::int64_t column, const OutputBlock<T>& block) const;
 

@@ -26,6 +26,10 @@ struct Finish {
   std::int64_t residual_pitch = 0;
   bool relu = false;
   bool caps_at_six = false;  ///< which makes that `relu6`
+
+  // If not null, the results go here in place of the block.
+  BFloat16* narrow_out = nullptr;
+  std::int64_t narrow_pitch = 0;
 };
 
 /// The input pixels under a run of windows: tap `t` of window `i` starts at `pixels[t * tap_pitch + i] + offset`.
@@ -103,6 +107,18 @@ struct ChannelwiseBlock {
 
   /// Max pooling for training: the number of each result's tap, laid out like `out`.
   T* winners = nullptr;
+};
+
+template <class T, class Source = T>
+using ChannelwiseLoop = void (*)(const ChannelwiseBlock<T, Source>&);
+
+inline constexpr int kSlidingWindows = 8;
+
+/// Depthwise convolutions of one line. The taps are the kernel's rows, and list the pixels of each column, as far as
+/// whole multiples of `kSlidingWindows` windows reach.
+template <class Source>
+struct SlidingLoops {
+  ChannelwiseLoop<float, Source> loops[3][2];  ///< [width 3, 5 or 7][stride 1 or 2]
 };
 
 /// Adds a pooling's gradients to the pixels under its windows.
@@ -328,6 +344,7 @@ struct Variant {
   RowLoops<float> rows;
   WindowLoops<float> windows;
   WindowLoops<double> f64_windows;
+  SlidingLoops<float> sliding;
   WinogradTransforms winograd2;
   WinogradTransforms winograd4;
   StridedWinogradTransforms strided_winograd;
@@ -356,7 +373,8 @@ struct PairLoops {
   /// As `WindowLoops::gather`, with one row of pairs for each two windows.
   void (*gather)(const Taps<BFloat16>& taps, std::int64_t channels, const OutputBlock<float>& out);
 
-  void (*depthwise)(const ChannelwiseBlock<float, BFloat16>&);
+  ChannelwiseLoop<float, BFloat16> depthwise;
+  SlidingLoops<BFloat16> sliding;
 
   /// From contiguous rows of f32 to bf16. Like the dot product, it takes subnormal numbers for zero.
   CopyLoop narrow;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "epilogue.h"
 #include "loops.h"
 #include "product.h"
 
@@ -10,7 +11,7 @@ namespace wick::cpu {
 template <class T>
 class ResultWriter {
  public:
-  ResultWriter(const KernelRequest& request, const Product& product)
+  ResultWriter(const KernelRequest& request, const Product& product, const Epilogue<T>& epilogue)
       : size_(product.grid.output),
         pitch_(product.output_pitch),
         line_pitch_(product.output_line_pitch),
@@ -19,6 +20,7 @@ class ResultWriter {
     const DType dtype = request.outputs[0].dtype();
     if (dtype != dtype_of<T>() || line_pitch_ != 0) copy_ = copy_loop(dtype_of<T>(), dtype);
     if (dtype == DType::bf16 && pair_loops() != nullptr) copy_ = pair_loops()->narrow;
+    narrows_in_registers_ = dtype == DType::bf16 && line_pitch_ == 0 && !epilogue.has_remaining();
   }
 
   std::int64_t element_bytes() const { return element_bytes_; }
@@ -30,9 +32,16 @@ class ResultWriter {
     return {static_cast<T*>(output) + row * pitch_ + column, pitch_, scratch.rows, scratch.columns};
   }
 
+  /// `finish` for that block, which then may write the output itself.
+  Finish<T> aimed(Finish<T> finish, void* output, std::int64_t row, std::int64_t column) const {
+    if (narrows_in_registers_) finish.narrow_out = static_cast<BFloat16*>(output) + row * pitch_ + column;
+    finish.narrow_pitch = pitch_;
+    return finish;
+  }
+
   /// Call once a block from `target` is finished.
   void store(void* output, std::int64_t row, std::int64_t column, const OutputBlock<T>& block) const {
-    for (std::int64_t done = 0; needs_scratch() && done < block.rows;) {
+    for (std::int64_t done = 0; needs_scratch() && !narrows_in_registers_ && done < block.rows;) {
       const std::int64_t line = line_pitch_ == 0 ? 0 : (row + done) / size_.w;
       const std::int64_t left = row + done - line * size_.w;
       const std::int64_t run = line_pitch_ == 0 ? block.rows : std::min(block.rows - done, size_.w - left);
@@ -50,6 +59,7 @@ class ResultWriter {
   std::int64_t image_pitch_;
   std::int64_t element_bytes_;
   CopyLoop copy_ = nullptr;
+  bool narrows_in_registers_ = false;
 };
 
 }  // namespace wick::cpu

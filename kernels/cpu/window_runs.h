@@ -10,10 +10,13 @@ namespace wick::cpu {
 template <class T>
 class WindowRuns {
  public:
-  WindowRuns(const WindowGrid& grid, std::int64_t channels, int threads, WorkspaceLayout& workspace)
+  /// Each run is a multiple of `unit` windows.
+  WindowRuns(const WindowGrid& grid, std::int64_t channels, int threads, WorkspaceLayout& workspace,
+             std::int64_t unit = 1)
       : count_(grid.count()),
-        length_(std::min(
-            {count_, WindowTable<T>::largest_run(grid), round_up(ceil_div(kTaskValues, grid.taps() * channels), 8)})),
+        length_(round_up(std::min({count_, WindowTable<T>::largest_run(grid),
+                                   round_up(ceil_div(kTaskValues, grid.taps() * channels), 8)}),
+                         unit)),
         threads_(static_cast<int>(std::min<std::int64_t>(threads, ceil_div(count_, length_)))),
         table_(grid, length_, channels, threads_, workspace) {}
 

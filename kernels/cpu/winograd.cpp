@@ -95,7 +95,7 @@ class WinogradKernel final : public Kernel {
         panels_(panels_for(product, loops_.lanes, loops_.panel_vectors, ceil_div(tiles_.count(), loops_.tile_rows),
                            product.useful_threads(request.threads))),
         epilogue_(request, product.column_dim),
-        writer_(request, product),
+        writer_(request, product, epilogue_),
         weights_(request, product, panels_,
                  {scheme_.transform_weights, scheme_.weights * scheme_.weights,
                   tiles_.count() * tiles_.taps() / (scheme_.weights * scheme_.weights), nullptr, scheme_.quantize}),
@@ -250,7 +250,7 @@ class WinogradKernel final : public Kernel {
           output, row, column, {results_.in(task.workspace, task.worker), width, pixels, panels_.columns(task.panel)});
       const WinogradOutput run{block, std::min(m_, size.h - top),
                                (writer_.needs_scratch() ? pixels : size.w) * block.pitch, size.w,
-                               epilogue_.finish_at(inputs, row, column)};
+                               writer_.aimed(epilogue_.finish_at(inputs, row, column), output, row, column)};
       scheme_.transform_output({products_.in(task.workspace, task.worker) + done * width, product_position_pitch_,
                                 width, scales_of(task, done)},
                                run);

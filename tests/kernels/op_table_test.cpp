@@ -143,8 +143,8 @@ TEST_CASE("op table: the rows reach every convolution algorithm on every instruc
       const Plan plan([&](const TensorTree& x) { return row.op(x.leaves()); }, inputs);
       for (const PlanStep& step : plan.steps()) algorithms.insert(step.algorithm);
     }
-    for (const std::string name :
-         {"direct", "direct, padded", "depthwise", "winograd F(2,3)", "winograd F(4,3)", "winograd F(4,2), strided"}) {
+    for (const std::string name : {"direct", "direct, padded", "depthwise", "depthwise, sliding", "winograd F(2,3)",
+                                   "winograd F(4,3)", "winograd F(4,2), strided"}) {
       INFO(name);
       CHECK(algorithms.contains(name));
     }

@@ -144,12 +144,18 @@ void add_convolutions(OpTable& table) {
       // Winograd at stride 2.
       {{2, 19, 31, 29}, {83, 19, 3, 3}, {.stride = 2, .padding = 1}},
       {{1, 32, 33, 48}, {32, 32, 3, 3}, {.stride = 2, .padding = {0, 2}}},
+      // Depthwise, for each width and stride that slides.
+      {{2, 19, 9, 21}, {19, 1, 3, 3}, {.stride = 2, .padding = 1, .groups = 19}},
+      {{1, 33, 7, 7}, {33, 1, 5, 5}, {.padding = 2, .groups = 33}},
+      {{1, 16, 8, 23}, {16, 1, 2, 5}, {.stride = {3, 2}, .padding = {0, 3}, .dilation = {2, 1}, .groups = 16}},
+      {{1, 9, 8, 17}, {9, 1, 7, 7}, {.groups = 9}},
+      {{1, 20, 6, 18}, {20, 1, 7, 7}, {.stride = 2, .padding = 3, .groups = 20}},
       // Winograd in groups, wide and merged.
       {{1, 66, 17, 18}, {40, 33, 3, 3}, {.padding = 1, .groups = 2}},
       {{1, 48, 20, 19}, {48, 4, 3, 3}, {.padding = 1, .groups = 12}},
   };
   for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
-  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21, 28, 33, 35, 36})
+  for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21, 28, 33, 40, 41})
     add_fused_convolution(table, forms[i], i % 2 == 1);
 }
 

@@ -1,6 +1,7 @@
 // The loops for processors that multiply pairs of bf16 numbers in one instruction.
 #include "channelwise.h"
 #include "quantized.h"
+#include "sliding.h"
 
 namespace wick::cpu::WICK_ISA {
 namespace {
@@ -50,10 +51,7 @@ struct PairProduct : PlainProduct {
     const float* const in = static_cast<const float*>(block.in) + row * block.in_pitch;
     BFloat16* const out = static_cast<BFloat16*>(block.out) + row * block.out_pitch;
     for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-      const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(Floats::load(in + column, count).packet));
-      count == Floats::lanes
-          ? _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + column), halves)
-          : _mm256_mask_storeu_epi16(out + column, static_cast<__mmask16>((1U << count) - 1), halves);
+      Floats::load(in + column, count).store(out + column, count);
     });
   }
 }
@@ -65,6 +63,7 @@ extern constinit const PairLoops kPairLoops{
     .pair_rows = pair_rows,
     .gather = gather_pairs,
     .depthwise = channelwise<float, Channelwise::depthwise, BFloat16>,
+    .sliding = sliding_loops<BFloat16>(),
     .narrow = narrow,
     .winograd2 = winograd_readers<2, BFloat16>(),
     .winograd4 = winograd_readers<4, BFloat16>(),

@@ -9,72 +9,58 @@ inline constexpr int kPoolLookAhead = 2048;
 
 enum class Channelwise { depthwise, max_pool, max_pool_with_winners, avg_pool };
 
-/// `Rows` windows from `first_row` on, for `Vectors` vectors of `count` channels from `channel` on. Several at once
-/// hide latency, and share each load of a weight or an address.
-template <class T, Channelwise Kind, int Rows, int Vectors, class Source>
+/// `Rows` windows from `first_row` on, for `count` channels from `channel` on. Several windows at once hide latency
+/// and share each load of a weight.
+template <class T, Channelwise Kind, int Rows, class Source>
 WICK_INLINE void channelwise_tile(const ChannelwiseBlock<T, Source>& block, std::int64_t first_row,
                                   std::int64_t channel, std::int64_t count) {
   using V = Vec<T>;
   const std::int64_t weight_pitch = (block.out.columns + V::lanes - 1) / V::lanes * V::lanes;
-  V results[Rows * Vectors];
-  V winners[Rows * Vectors];
+  V results[Rows];
+  V winners[Rows];
   WICK_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    results[i] =
+  for (int r = 0; r < Rows; ++r) {
+    results[r] =
         V(Kind == Channelwise::depthwise || Kind == Channelwise::avg_pool ? T{0} : -static_cast<T>(__builtin_inf()));
-    winners[i] = V(0);
+    winners[r] = V(0);
   }
   for (std::int64_t tap = 0; tap < block.taps.count; ++tap) {
     const Source* const* pixels = block.taps.pixels + tap * block.taps.tap_pitch + first_row;
     WICK_UNROLL
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      const std::int64_t column = channel + i % Vectors * V::lanes;
-      const Source* const pixel = pixels[i / Vectors] + column;
-      const V value = V::load(pixel, count);
-      if constexpr (Kind != Channelwise::depthwise) __builtin_prefetch(pixel + kPoolLookAhead, 0, 2);
+    for (int r = 0; r < Rows; ++r) {
+      const V value = V::load(pixels[r] + channel, count);
+      if constexpr (Kind != Channelwise::depthwise) __builtin_prefetch(pixels[r] + channel + kPoolLookAhead, 0, 2);
       if constexpr (Kind == Channelwise::depthwise) {
-        results[i] = fma(value, V::load(block.factors + tap * weight_pitch + column), results[i]);
+        results[r] = fma(value, V::load(block.factors + tap * weight_pitch + channel), results[r]);
       } else if constexpr (Kind == Channelwise::avg_pool) {
-        results[i] = results[i] + value;
+        results[r] = results[r] + value;
       } else {
         // The first of equal values wins, or the last NaN.
-        const V candidate = select(value <= results[i], winners[i], V(static_cast<T>(tap)));
-        results[i] = max(results[i], value);
-        winners[i] = select(results[i].is_number(), candidate, select(value.is_number(), winners[i], candidate));
+        const V candidate = select(value <= results[r], winners[r], V(static_cast<T>(tap)));
+        results[r] = max(results[r], value);
+        winners[r] = select(results[r].is_number(), candidate, select(value.is_number(), winners[r], candidate));
       }
     }
   }
   WICK_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    const std::int64_t column = channel + v * V::lanes;
-    const ColumnFinish<T> finish(block.finish, column, count);
-    WICK_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const std::int64_t row = first_row + r;
-      V result = results[r * Vectors + v];
-      if constexpr (Kind == Channelwise::avg_pool) result = result / V(block.factors[row]);
-      if constexpr (Kind == Channelwise::max_pool_with_winners)
-        winners[r * Vectors + v].store(block.winners + row * block.out.pitch + column, count);
-      finish.store(result, row, block.out.data + row * block.out.pitch + column);
-    }
+  for (int r = 0; r < Rows; ++r) {
+    const std::int64_t row = first_row + r;
+    if constexpr (Kind == Channelwise::avg_pool) results[r] = results[r] / V(block.factors[row]);
+    if constexpr (Kind == Channelwise::max_pool_with_winners)
+      winners[r].store(block.winners + row * block.out.pitch + channel, count);
   }
+  ColumnFinish<T>(block.finish, channel, count)
+      .store(results, Rows, first_row, block.out.data + first_row * block.out.pitch + channel, block.out.pitch);
 }
 
 template <class T, Channelwise Kind, int Rows, class Source>
 WICK_INLINE void channelwise_rows(const ChannelwiseBlock<T, Source>& block, std::int64_t first_row) {
   constexpr int lanes = Vec<T>::lanes;
   std::int64_t channel = 0;
-  if constexpr (Kind == Channelwise::depthwise) {
-    constexpr int rows = Rows < 4 ? Rows : 4;
-    for (; channel + kPanelVectors * lanes <= block.out.columns; channel += kPanelVectors * lanes) {
-      for (int r = 0; r < Rows; r += rows)
-        channelwise_tile<T, Kind, rows, kPanelVectors>(block, first_row + r, channel, lanes);
-    }
-  }
   for (; channel + lanes <= block.out.columns; channel += lanes)
-    channelwise_tile<T, Kind, Rows, 1>(block, first_row, channel, lanes);
+    channelwise_tile<T, Kind, Rows>(block, first_row, channel, lanes);
   if (channel < block.out.columns)
-    channelwise_tile<T, Kind, Rows, 1>(block, first_row, channel, block.out.columns - channel);
+    channelwise_tile<T, Kind, Rows>(block, first_row, channel, block.out.columns - channel);
 }
 
 template <class T, Channelwise Kind, class Source = T>

@@ -13,35 +13,51 @@ class ColumnFinish {
 
   /// For up to `count` columns from `column` on.
   WICK_INLINE ColumnFinish(const Finish<T>& finish, std::int64_t column, std::int64_t count)
-      : scale_(finish.scale != nullptr ? V::load(finish.scale + column, count) : V(1)),
+      : finish_(finish),
+        scale_(finish.scale != nullptr ? V::load(finish.scale + column, count) : V(1)),
         shift_(finish.shift != nullptr ? V::load(finish.shift + column, count) : V(0)),
-        floor_(finish.relu ? T{0} : -static_cast<T>(__builtin_inf())),
-        ceiling_(finish.caps_at_six ? T{6} : static_cast<T>(__builtin_inf())),
-        residual_(finish.residual != nullptr ? finish.residual + column : nullptr),
-        narrow_residual_(finish.narrow_residual != nullptr ? finish.narrow_residual + column : nullptr),
-        residual_pitch_(finish.residual_pitch),
+        column_(column),
         count_(count) {
     if (finish.bias != nullptr) shift_ = fma(V::load(finish.bias + column, count), scale_, shift_);
   }
 
-  /// Finishes the sums of `row` and stores them at `out`.
-  WICK_INLINE void store(V sums, std::int64_t row, T* out) const {
-    V value = fma(sums, scale_, shift_);
-    if (residual_ != nullptr) value = value + V::load(residual_ + row * residual_pitch_, count_);
-    if constexpr (std::is_same_v<T, float>) {
-      if (narrow_residual_ != nullptr) value = value + V::load(narrow_residual_ + row * residual_pitch_, count_);
+  /// Finishes the sums of the first `rows` rows from `row` on, and stores them `pitch` apart from `out` on. Going part
+  /// by part takes one branch for all rows.
+  template <int Rows>
+  WICK_INLINE void store(V (&sums)[Rows], std::int64_t rows, std::int64_t row, T* out, std::int64_t pitch) const {
+    const auto each_row = [&](const auto& step) WICK_INLINED {
+      WICK_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        if (r < rows) step(r, sums[r]);
+      }
+    };
+    const auto add = [&](const auto* residual) WICK_INLINED {
+      if (residual == nullptr) return;
+      each_row([&](int r, V& sum) WICK_INLINED {
+        sum = sum + V::load(residual + (row + r) * finish_.residual_pitch + column_, count_);
+      });
+    };
+    each_row([&](int /*r*/, V& sum) WICK_INLINED { sum = fma(sum, scale_, shift_); });
+    add(finish_.residual);
+    if constexpr (kMayBeNarrow) add(finish_.narrow_residual);
+    if (finish_.relu) each_row([&](int /*r*/, V& sum) WICK_INLINED { sum = at_least(sum, V(0)); });
+    if (finish_.caps_at_six) each_row([&](int /*r*/, V& sum) WICK_INLINED { sum = at_most(sum, V(6)); });
+    if constexpr (kMayBeNarrow) {
+      if (finish_.narrow_out != nullptr) {
+        BFloat16* const first = finish_.narrow_out + row * finish_.narrow_pitch + column_;
+        return each_row([&](int r, V& sum) WICK_INLINED { sum.store(first + r * finish_.narrow_pitch, count_); });
+      }
     }
-    at_most(at_least(value, floor_), ceiling_).store(out, count_);
+    each_row([&](int r, V& sum) WICK_INLINED { sum.store(out + r * pitch, count_); });
   }
 
  private:
+  static constexpr bool kMayBeNarrow = std::is_same_v<T, float>;
+
+  const Finish<T>& finish_;
   V scale_;
   V shift_;
-  V floor_;
-  V ceiling_;
-  const T* residual_;
-  const BFloat16* narrow_residual_;
-  std::int64_t residual_pitch_;
+  std::int64_t column_;
   std::int64_t count_;
 };
 

@@ -114,23 +114,14 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     }
   }
 
-  const Finish<T> finish = block.finish;  // the stores below could alias the original
-  if (finish.bias == nullptr && finish.scale == nullptr && finish.shift == nullptr && finish.residual == nullptr &&
-      finish.narrow_residual == nullptr && !finish.relu && block.out.columns == width) {
-    WICK_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      WICK_UNROLL
-      for (int v = 0; v < Vectors; ++v) Product::value_of(sums[r][v]).store(out + r * out_pitch + v * V::lanes);
-    }
-    return;
-  }
   const std::int64_t last_count = block.out.columns - (Vectors - 1) * V::lanes;
   WICK_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    const ColumnFinish<T> columns(finish, v * V::lanes, v + 1 < Vectors ? V::lanes : last_count);
+    V column[Rows];
     WICK_UNROLL
-    for (int r = 0; r < Rows; ++r)
-      columns.store(Product::value_of(sums[r][v]), first_row + r, out + r * out_pitch + v * V::lanes);
+    for (int r = 0; r < Rows; ++r) column[r] = Product::value_of(sums[r][v]);
+    ColumnFinish<T>(block.finish, v * V::lanes, v + 1 < Vectors ? V::lanes : last_count)
+        .store(column, Rows, first_row, out + v * V::lanes, out_pitch);
   }
 }
 

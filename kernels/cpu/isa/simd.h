@@ -17,7 +17,7 @@
 #define WICK_INLINED __attribute__((always_inline))
 
 // For a short loop of constant length, so that the arrays it indexes can live in registers.
-#define WICK_UNROLL _Pragma("GCC unroll 16")
+#define WICK_UNROLL _Pragma("GCC unroll 32")
 
 namespace wick::cpu::WICK_ISA {
 
@@ -32,7 +32,9 @@ inline constexpr int kVectorRegisters = 16;
 /// Calls `body(i)` for each compile-time `i` below `Count`.
 template <int Count, class Body>
 WICK_INLINE void for_each_constant(const Body& body) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>) { (body(std::integral_constant<int, Index>{}), ...); }
+  [&]<int... Index>(std::integer_sequence<int, Index...>) WICK_INLINED {
+    (body(std::integral_constant<int, Index>{}), ...);
+  }
   (std::make_integer_sequence<int, Count>{});
 }
 
@@ -101,10 +103,17 @@ struct Vec {
 
   /// Rounds to the nearest bf16, and to the even one of two.
   WICK_INLINE void store(BFloat16* to, std::int64_t count = lanes) const {
+#if defined(__AVX512BF16__)
+    // Like the dot product beside it, this takes subnormal numbers for zero.
+    const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(packet));
+#else
     const auto words = reinterpret_cast<Words>(select(is_number(), *this, Vec(__builtin_nanf(""))).packet);
     const Words rounded = (words + 0x7fff + ((words >> 16) & 1)) >> 16;
+#endif
 #if defined(__AVX512BW__)
+#if !defined(__AVX512BF16__)
     const __m256i halves = _mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(rounded));
+#endif
     count >= lanes ? _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), halves)
                    : _mm256_mask_storeu_epi16(to, first_lanes(count), halves);
 #else

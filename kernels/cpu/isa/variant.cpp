@@ -5,6 +5,7 @@
 #include "copy.h"
 #include "lists.h"
 #include "rows.h"
+#include "sliding.h"
 #include "winograd.h"
 
 namespace wick::cpu::WICK_ISA {
@@ -23,6 +24,7 @@ extern constinit const Variant kVariant{
     .rows = row_loops<float>(),
     .windows = window_loops<float>(),
     .f64_windows = window_loops<double>(),
+    .sliding = sliding_loops<float>(),
     .winograd2 = winograd_transforms<2>(),
     .winograd4 = winograd_transforms<4>(),
     .strided_winograd = strided_winograd_transforms(),

@@ -246,7 +246,8 @@ template <class Scheme>
 [[gnu::flatten]] void winograd_output(const WinogradTiles& products, const WinogradOutput& out) {
   constexpr int side = Scheme::results;
   constexpr int size = Scheme::sums;
-  const OutputBlock<float> block = out.first_row;
+  const OutputBlock<float> block = out.first_row;  // the stores below could alias the originals
+  const Finish<float> own_finish = out.finish;
   const std::int64_t position_pitch = products.position_pitch;
   const std::int64_t image_width = out.image_width;
   const std::int64_t line_pitch = out.line_pitch;
@@ -255,12 +256,15 @@ template <class Scheme>
     const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
                                std::int64_t width) WICK_INLINED {
       const float* const tile = products.data + left / side * products.tile_pitch + channel;
-      const ColumnFinish<float> finish(out.finish, channel, count);
+      const ColumnFinish<float> finish(own_finish, channel, count);
+      Floats line[side];
       transform_tile<size, side, Scheme::output>(
           [&](int y, int x) WICK_INLINED { return Floats::load(tile + (y * size + x) * position_pitch); },
           [&](int y, int x, Floats value) WICK_INLINED {
-            float* const pixel = block.data + y * line_pitch + (left + x) * block.pitch + channel;
-            if (y < height && x < width) finish.store(value * scale, y * image_width + left + x, pixel);
+            line[x] = value * scale;
+            if (x + 1 < side || y >= height) return;
+            finish.store(line, width, y * image_width + left,
+                         block.data + y * line_pitch + left * block.pitch + channel, block.pitch);
           });
     };
     std::int64_t channel = 0;

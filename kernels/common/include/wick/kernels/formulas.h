@@ -111,7 +111,7 @@ WICK_FORMULA(SigmoidBackward, "sigmoid_backward", Real<2>, V g, V y) { return g 
 WICK_FORMULA(Softplus, "softplus", Real<1>, V x) { return max(x, V(0)) + log1p(exp(-abs(x))); }
 WICK_FORMULA(SoftplusBackward, "softplus_backward", Real<2>, V g, V x) { return g / (V(1) + exp(-x)); }
 WICK_FORMULA(Silu, "silu", Real<1>, V x) { return x / (V(1) + exp(-x)); }
-WICK_FORMULA(Hardsigmoid, "hardsigmoid", Real<1>, V x) { return Relu6::apply(x + V(3)) / V(6); }
+WICK_FORMULA(Hardsigmoid, "hardsigmoid", Real<1>, V x) { return Relu6::apply(x + V(3)) * V(1.0 / 6); }
 WICK_FORMULA(HardsigmoidBackward, "hardsigmoid_backward", Real<2>, V g, V x) { return select(abs(x) < V(3), g * V(1.0 / 6), V(0)); }
 WICK_FORMULA(Hardswish, "hardswish", Real<1>, V x) { return x * Hardsigmoid::apply(x); }
 // clang-format on
