@@ -38,7 +38,8 @@ class ReductionKernel final : public Kernel {
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
  private:
-  Tiling tiling(std::int64_t length) const { return {axes_, length, axes_.inner == 1 ? 4096 : 64}; }
+  /// A row is summed in four chains of vectors, so each partial sum has about as many terms either way.
+  Tiling tiling(std::int64_t length) const { return {axes_, length, axes_.inner == 1 ? 4 * lanes_ * 64 : 64}; }
 
   void run_pass(int threads, const Tiling& pass, const T* from, T* to) const {
     pass.for_each(threads, [&](const Tile& tile, int /*worker*/) {
@@ -52,6 +53,7 @@ class ReductionKernel final : public Kernel {
   void (*each_row_)(const ReductionBlock<T>&);
   void (*each_column_)(const ReductionBlock<T>&);
   Axes axes_;
+  std::int64_t lanes_ = window_loops<float>().lanes;
   WorkspaceLayout workspace_;
   Scratch<T> partials_[2];
 };

@@ -76,7 +76,8 @@ TEST_CASE("softmax gives a masked entry exactly zero") {
 }
 
 TEST_CASE("a long f32 sum keeps its accuracy") {
-  CHECK(sum(full({1 << 24}, 0.1)).item<double>() == doctest::Approx(0.1 * (1 << 24)).epsilon(1e-6));
+  for_each_isa(
+      [] { CHECK(sum(full({1 << 24}, 0.1)).item<double>() == doctest::Approx(0.1 * (1 << 24)).epsilon(1e-6)); });
   CHECK(sum(full({1 << 22, 2}, 0.1), {0})[1].item<double>() == doctest::Approx(0.1 * (1 << 22)).epsilon(2e-6));
   CHECK(mean(full({100'000}, 2, DType::f16)).item<double>() == 2);
 }

@@ -13,6 +13,7 @@ import torch
 import torchvision
 import transformers
 from common import Result, argument_parser, calibrated, call_wick
+from parity_bf16 import Bf16Comparison
 from parity_onnx import OnnxComparison
 from parity_training import TrainingComparison
 from parity_utilities import UtilityComparison
@@ -142,7 +143,7 @@ class Comparison:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=["inference", "training", "utilities", "yolo", "onnx"])
+    parser.add_argument("--only", choices=["inference", "bf16", "training", "utilities", "yolo", "onnx"])
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     outcomes = []
@@ -150,6 +151,7 @@ def main() -> None:
         comparison = Comparison(arguments.wick, Path(folder))
         parts = {
             "inference": [comparison.hub_models(), comparison.seeded_models()],
+            "bf16": [Bf16Comparison(arguments.wick, Path(folder)).all()],
             "training": [TrainingComparison(arguments.wick, Path(folder)).all()],
             "utilities": [UtilityComparison(arguments.wick, Path(folder)).all()],
             "onnx": [OnnxComparison(arguments.wick, Path(folder)).all()],

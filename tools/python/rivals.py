@@ -21,6 +21,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--chart", type=Path, help="draws the inference table into this SVG file")
     parser.add_argument("--ops", nargs="+", help="only the ops whose text holds one of these")
     parser.add_argument("--dtypes", nargs="+", choices=["f32", "bf16"], default=["f32", "bf16"])
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], help="training and utilities take the last")

@@ -1,9 +1,12 @@
 """Times compiled inference: of the usual networks, and of the same as ONNX files."""
 
 import argparse
+import math
 from pathlib import Path
 
 import torch
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 from onnx_exports import EXPORTERS, NETWORKS, exported
 from racing import RIVALS, Case, race
 from safetensors.torch import save_file
@@ -55,10 +58,31 @@ def write_files(name: str, shape: tuple[int, ...], folder: Path) -> tuple[list[o
     return [name, "--weights", weights] if is_built_in else [onnx], onnx
 
 
+def draw(ratios: dict[tuple[str, str, int], float], file: Path) -> None:
+    """A bar for each model, dtype and thread count, and a mark at each target."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    dtypes, threads = (list(dict.fromkeys(key[part] for key in ratios)) for part in (1, 2))
+    names = list(dict.fromkeys(key[0] for key in ratios))
+    for axes, dtype in zip(figure.subplots(1, len(dtypes), sharex=True, sharey=True, squeeze=False)[0], dtypes, strict=True):
+        height = 0.8 / len(threads)
+        for index, count in enumerate(threads):
+            places = [row - 0.4 + (index + 0.5) * height for row in range(len(names))]
+            axes.barh(places, [ratios[name, dtype, count] for name in names], height, label=f"{count} thread(s)")
+        targets = [TARGETS.get(name, {}).get(dtype, math.nan) for name in names]
+        axes.plot(targets, range(len(names)), "k|", markersize=20, markeredgewidth=2, label="target")
+        axes.axvline(1, color="grey", linewidth=1)
+        axes.set(title=dtype, xlabel="speed over the fastest rival", ylim=(len(names) - 0.5, -0.5))
+        axes.set_yticks(range(len(names)), names)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper", labelspacing=1.2)
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig(file, metadata={"Creator": None, "Date": None})
+
+
 def race_inference(arguments: argparse.Namespace, folder: Path) -> None:
     print(f"\nInference on {arguments.shape or 'one image of the usual size'}; median ms\n")
     print(f"| Model | Dtype | Threads | {' | '.join(RIVALS)} | Wick eager | Wick | Over the fastest rival | Target |")
     print("|---" * (len(RIVALS) + 7) + "|")
+    ratios = {}
     for name in arguments.models:
         shape = tuple(map(int, arguments.shape.split(","))) if arguments.shape else usual_shape(name)
         source, onnx = write_files(name, shape, folder)
@@ -68,6 +92,8 @@ def race_inference(arguments: argparse.Namespace, folder: Path) -> None:
             for threads in arguments.threads:
                 ms = race(arguments, Case(name, shape, threads, onnx, dtype), rivals, ours)
                 cells = " | ".join(f"{ms[runtime]:.2f}" if runtime in ms else "" for runtime in [*RIVALS, *ours])
-                ratio = min(ms[rival] for rival in rivals) / ms["Wick"]
+                ratio = ratios[name, dtype, threads] = min(ms[rival] for rival in rivals) / ms["Wick"]
                 target = f"{TARGETS[name][dtype]}x" if name in TARGETS else ""
                 print(f"| {name} | {dtype} | {threads} | {cells} | {ratio:.2f}x | {target} |", flush=True)
+    if arguments.chart:
+        draw(ratios, arguments.chart)
