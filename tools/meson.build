@@ -52,6 +52,16 @@ endforeach
 example_programs += executable('detect', 'examples/detect.c', dependencies: wick_dep)
 
 # Wick's side of the comparisons in python/.
-foreach name : ['first_result', 'op_times', 'serving', 'small_op', 'training_probe', 'utility_probe', 'utility_times']
+oracle_programs = [
+  'first_result',
+  'interfaces',
+  'op_times',
+  'serving',
+  'small_op',
+  'training_probe',
+  'utility_probe',
+  'utility_times',
+]
+foreach name : oracle_programs
   executable(name, 'oracle' / name + '.cpp', dependencies: [wick_dep, threads], build_by_default: get_option('tests'))
 endforeach

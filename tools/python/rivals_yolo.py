@@ -58,5 +58,7 @@ def race_yolo(wick: Path, folder: Path, threads: int, rounds: int) -> None:
     race_first_result(wick, checkpoint, onnx, threads, rounds)
     race_folder(wick, checkpoint, folder / "photos", threads, rounds)
     race_yolo_utilities(wick, folder, threads)
+    print(f"\nMedian ms of YOLO11n through each interface on {threads} threads; Predictor's frame is twice as wide\n")
+    print(output_of(wick.with_name("interfaces"), checkpoint, threads))
     print("\nMedian / p99 ms of one caller of YOLO11n at 160, on one thread\n")
     print(output_of(wick.with_name("serving"), checkpoint, 160, 100))
