@@ -7,8 +7,9 @@
 namespace wick::cpu {
 namespace {
 
-/// Bytes of weights that a block's rows run against before the next are touched.
-constexpr std::int64_t kChunkBytes = 128 << 10;
+/// Bytes of each column's weights that a block's rows run against before the next are touched. Each chunk is summed
+/// apart, which bounds the rounding error.
+constexpr std::int64_t kChunkBytes = 2048;
 
 /// Bytes of input that a block may span.
 constexpr std::int64_t kBlockBytes = 256 << 10;
@@ -60,7 +61,7 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
   constexpr std::int64_t element = sizeof(T);
   const WindowGrid& grid = product_.grid;
   const std::int64_t depth = product_.in_channels;
-  const std::int64_t chunk = kChunkBytes / (panels_.full_width * element);
+  const std::int64_t chunk = kChunkBytes / element;
   chunk_depth_ = even_part(depth, chunk);
   chunk_taps_ = even_part(grid.taps(), chunk_depth_ < depth ? 1 : chunk / chunk_depth_);
 

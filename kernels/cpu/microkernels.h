@@ -60,6 +60,7 @@ struct Lines {
 struct Term {
   std::int64_t matrix_offset = 0;
   std::int64_t weights_row = 0;
+  bool starts_anew = false;  ///< sets the sums so far aside
 };
 
 /// Multiplies rows of `taps.count * depth` values by one panel of packed weights.
@@ -79,7 +80,7 @@ struct GemmBlock {
   const T* weights = nullptr;
   std::int64_t weights_pitch = 0;
 
-  /// Sums to continue from, in rows of whole vectors that lie side by side; or null.
+  /// Sums to add, in rows of whole vectors that lie side by side; or null.
   const T* partial = nullptr;
 
   OutputBlock<T> out;

@@ -23,6 +23,9 @@ constexpr std::int64_t kStreamedTiles = 24;
 /// Up to this many tiles make one block if the weights are transformed on each run: then that happens panel by panel.
 constexpr std::int64_t kMostTilesAtOnce = 96;
 
+/// The transforms magnify a sum's rounding, so longer ones are made in parts.
+constexpr std::int64_t kLongestSum = 128;
+
 /// How a tile's inputs and weights make its sums. Each count is along one axis.
 template <class Source>
 struct Scheme {
@@ -183,15 +186,29 @@ class WinogradKernel final : public Kernel {
   }
 
   void list_terms() {
+    // Integers add up exactly.
+    piece_ = depth_;
+    for (std::int64_t pieces = ceil_div(depth_, kLongestSum);
+         !is_quantized() && piece_ > kLongestSum && pieces <= depth_ / 32; ++pieces) {
+      if (depth_ % pieces == 0) piece_ = depth_ / pieces;
+    }
+    const auto terms_at_once =
+        static_cast<std::size_t>(std::max<std::int64_t>(kLongestSum / std::max<std::int64_t>(piece_, 1), 1));
     for (std::int64_t sum = 0; sum < scheme_.sums * scheme_.sums; ++sum) {
-      FixedVector<Term, 4>& terms = terms_.emplace_back();
+      first_terms_.push_back(terms_.size());
       for (const Term& y : scheme_.terms(sum / scheme_.sums)) {
         for (const Term& x : scheme_.terms(sum % scheme_.sums)) {
-          terms.push_back({(y.matrix_offset * tiles_.window.kernel.w + x.matrix_offset) * input_position_pitch_,
-                           (y.weights_row * scheme_.weights + x.weights_row) * weight_rows_});
+          for (std::int64_t channel = 0; channel < depth_; channel += piece_) {
+            const std::size_t before = terms_.size() - first_terms_.back();
+            terms_.push_back(
+                {(y.matrix_offset * tiles_.window.kernel.w + x.matrix_offset) * input_position_pitch_ + channel,
+                 (y.weights_row * scheme_.weights + x.weights_row) * weight_rows_ + channel,
+                 before > 0 && before % terms_at_once == 0});
+          }
         }
       }
     }
+    first_terms_.push_back(terms_.size());
   }
 
   /// The task's own results, and its share of the next block's input.
@@ -214,12 +231,12 @@ class WinogradKernel final : public Kernel {
     const std::int64_t width = panels_.width(task.panel);
     const std::int64_t position_size = weight_rows_ * width;
     const std::int64_t positions = scheme_.weights * scheme_.weights;
-    const std::int64_t sums = std::ssize(terms_);
+    const std::int64_t sums = scheme_.sums * scheme_.sums;
     // The first sum of a strided tile takes weights from the first two rows.
     const std::int64_t lead = scheme_.is_strided() ? scheme_.weights + 2 : 1;
     GemmBlock<float> block{.matrix = transformed_.in(task.workspace, task.worker),
                            .matrix_pitch = tile_pitch_,
-                           .depth = depth_,
+                           .depth = piece_,
                            .weights = weights.data,
                            .out = {products_.in(task.workspace, task.worker), width, task.tiles, width},
                            .upcoming_size = position_size * positions / sums};
@@ -227,8 +244,8 @@ class WinogradKernel final : public Kernel {
       const std::int64_t fetched = lead * position_size + sum * block.upcoming_size;
       const std::int64_t beyond = fetched - positions * position_size;
       block.upcoming = beyond < 0 ? weights.data + fetched : weights.following + beyond;
-      block.taps.count = std::ssize(terms_[sum]);
-      block.terms = terms_[sum].data();
+      block.taps.count = static_cast<std::int64_t>(first_terms_[sum + 1] - first_terms_[sum]);
+      block.terms = terms_.data() + first_terms_[sum];
       block.ahead = ahead.share(sum, sums);
       if (is_quantized()) block.finish.scale = weights.data + sum * position_size + depth_ * width;
       scheme_.gemm(block);
@@ -280,7 +297,9 @@ class WinogradKernel final : public Kernel {
   std::int64_t blocks_ = 1;
   std::int64_t input_position_pitch_ = 0;
   std::int64_t product_position_pitch_ = 0;
-  std::vector<FixedVector<Term, 4>> terms_;  ///< of each sum
+  std::int64_t piece_ = 0;  ///< the depth of each term
+  std::vector<Term> terms_;
+  std::vector<std::size_t> first_terms_;  ///< of each sum, and the end
   WindowTable<Source> table_;
   Scratch<float> transformed_;
   Scratch<float> products_;

@@ -82,6 +82,19 @@ TEST_CASE("a long f32 sum keeps its accuracy") {
   CHECK(mean(full({100'000}, 2, DType::f16)).item<double>() == 2);
 }
 
+TEST_CASE("a deep convolution rounds little more than a shallow one") {
+  // PyTorch's error is 2.3e-7 at any depth, and Wick's may be five times that.
+  for_each_isa([] {
+    for (const auto& [side, stride] : {std::pair(2, 1), {16, 1}, {32, 2}}) {
+      const Tensor x = silu(randn({1, 512, side, side}) / 2);
+      const Tensor weight = randn({16, 512, 3, 3});
+      const Conv2dOptions options{.stride = stride, .padding = 1};
+      const Tensor exact = conv2d(x.to(DType::f64), weight.to(DType::f64), {}, options);
+      CHECK((norm(conv2d(x, weight, {}, options) - exact) / norm(exact)).item<double>() < 5 * 2.3e-7);
+    }
+  });
+}
+
 TEST_CASE("16-bit floats round to the nearest even") {
   for_each_isa([] {
     // Repeated, so that both the vector loop and the tail see each value.

@@ -69,19 +69,18 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
   T* const out = block.out.data + first_row * out_pitch;
 
   V sums[Rows][Vectors];
-  WICK_UNROLL
-  for (int r = 0; r < Rows; ++r) {
+  const auto each_sum = [&](const auto& step) WICK_INLINED {
     WICK_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = V(0);
-  }
-  if (block.partial != nullptr) {
-    const T* const partial = block.partial + first_row * width;
-    WICK_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      WICK_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = V::load(partial + r * width + v * V::lanes);
-    }
-  }
+    for (int i = 0; i < Rows * Vectors; ++i) step(sums[i / Vectors][i % Vectors], i * V::lanes);
+  };
+  each_sum([](V& sum, int /*offset*/) WICK_INLINED { sum = V(0); });
+
+  // Earlier sums join at the end, since a long sum that is made of short ones rounds less.
+  alignas(V) T set_aside[Rows * width];
+  const T* earlier = block.partial != nullptr ? block.partial + first_row * width : nullptr;
+  const auto add_earlier = [&]() WICK_INLINED {
+    if (earlier != nullptr) each_sum([&](V& sum, int offset) WICK_INLINED { sum = sum + V::load(earlier + offset); });
+  };
 
   const T* weights = block.weights;
   const std::int64_t weights_pitch = block.weights_pitch != 0 ? block.weights_pitch : width;
@@ -92,6 +91,14 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     if (block.terms != nullptr) {
       matrix += block.terms[tap].matrix_offset;
       weights = block.weights + block.terms[tap].weights_row * weights_pitch;
+      if (block.terms[tap].starts_anew) {
+        add_earlier();
+        each_sum([&](V& sum, int offset) WICK_INLINED {
+          sum.store(set_aside + offset);
+          sum = V(0);
+        });
+        earlier = set_aside;
+      }
     }
     const T* rows[Rows];
     WICK_UNROLL
@@ -114,6 +121,7 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     }
   }
 
+  add_earlier();
   const std::int64_t last_count = block.out.columns - (Vectors - 1) * V::lanes;
   WICK_UNROLL
   for (int v = 0; v < Vectors; ++v) {

@@ -16,8 +16,13 @@
 // level.
 #define WICK_INLINED __attribute__((always_inline))
 
-// For a short loop of constant length, so that the arrays it indexes can live in registers.
+// For a short loop of constant length, so that the arrays it indexes can live in registers. Checking each
+// copy of its accesses would take a sanitized build many minutes to compile.
+#ifdef __SANITIZE_ADDRESS__
+#define WICK_UNROLL
+#else
 #define WICK_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace wick::cpu::WICK_ISA {
 

@@ -4,6 +4,12 @@
 
 namespace wick::cpu::WICK_ISA {
 
+/// `even` plus and minus `factor * odd`.
+WICK_INLINE void both_signs(Floats even, float factor, Floats odd, Floats* pair) {
+  pair[0] = fma(Floats(factor), odd, even);
+  pair[1] = fma(Floats(-factor), odd, even);
+}
+
 /// The one-dimensional transforms of F(M, 3): of a filter, of M + 2 inputs, and of M + 2 products. The
 /// adjoints of the first and the last serve the gradient of the filter.
 template <int M>
@@ -73,16 +79,10 @@ struct Winograd<4> {
     return position < 3 ? (1 + b * b) * (1 + a) : (1 + a * a) * (1 + b);
   }
 
-  /// `even` plus and minus `factor * odd`.
-  WICK_INLINE static void spread(Floats even, float factor, Floats odd, Floats* pair) {
-    pair[0] = fma(Floats(factor), odd, even);
-    pair[1] = fma(Floats(-factor), odd, even);
-  }
-
   WICK_INLINE static void filter(const Floats* g, Floats* u) {
     u[0] = g[0] * Floats(weight_0);
-    spread(fma(Floats(a * a), g[2], g[0]) * Floats(weight_a), a * weight_a, g[1], u + 1);
-    spread(fma(Floats(b * b), g[2], g[0]) * Floats(weight_b), b * weight_b, g[1], u + 3);
+    both_signs(fma(Floats(a * a), g[2], g[0]) * Floats(weight_a), a * weight_a, g[1], u + 1);
+    both_signs(fma(Floats(b * b), g[2], g[0]) * Floats(weight_b), b * weight_b, g[1], u + 3);
     u[5] = g[2];
   }
 
@@ -90,8 +90,8 @@ struct Winograd<4> {
     const Floats even_a = fma(Floats(-b * b), d[2], d[4]);
     const Floats odd_a = fma(Floats(-b * b), d[1], d[3]);
     v[0] = fma(Floats(-a * a), fma(Floats(-b * b), d[0], d[2]), even_a);
-    spread(even_a, a, odd_a, v + 1);
-    spread(fma(Floats(-a * a), d[2], d[4]), b, fma(Floats(-a * a), d[1], d[3]), v + 3);
+    both_signs(even_a, a, odd_a, v + 1);
+    both_signs(fma(Floats(-a * a), d[2], d[4]), b, fma(Floats(-a * a), d[1], d[3]), v + 3);
     v[5] = fma(Floats(-a * a), odd_a, fma(Floats(-b * b), d[3], d[5]));
   }
 
@@ -108,8 +108,8 @@ struct Winograd<4> {
 
   WICK_INLINE static void output_adjoint(const Floats* y, Floats* m) {
     m[0] = y[0];
-    spread(fma(Floats(a * a), y[2], y[0]), a, fma(Floats(a * a), y[3], y[1]), m + 1);
-    spread(fma(Floats(b * b), y[2], y[0]), b, fma(Floats(b * b), y[3], y[1]), m + 3);
+    both_signs(fma(Floats(a * a), y[2], y[0]), a, fma(Floats(a * a), y[3], y[1]), m + 1);
+    both_signs(fma(Floats(b * b), y[2], y[0]), b, fma(Floats(b * b), y[3], y[1]), m + 3);
     m[5] = y[3];
   }
 
@@ -122,44 +122,42 @@ struct Winograd<4> {
   }
 };
 
-/// Four results at stride 2. The five even inputs go through F(4, 2), at 0, 1, -1, infinity and a half. The odd ones
-/// only meet the middle tap; they are mixed so that their products can join the sums of the first four points.
+/// Four results at stride 2. The five even inputs go through F(4, 2), at a, -a, b, -b and 0, which round least. The odd
+/// ones only meet the middle tap; they are mixed so that their products can join the sums of the first four points.
 struct StridedWinograd {
   static constexpr int results = 4;
   static constexpr int sums = 5;
+  static constexpr float a = 0.75F;
+  static constexpr float b = 2.25F;
 
   /// The middle tap, then one for each sum.
   WICK_INLINE static void filter(const Floats* g, Floats* u) {
-    u[0] = g[1];
-    u[1] = g[0] * Floats(-2);
-    u[2] = (g[0] + g[2]) * Floats(2);
-    u[3] = (g[2] - g[0]) * Floats(2.0F / 3);
-    u[4] = g[2];
-    u[5] = fma(g[0], Floats(2), g[2]) * Floats(-4.0F / 3);
+    constexpr float weight = 1 / (2 * (a * a - b * b));
+    u[0] = g[1] * Floats(weight);
+    both_signs(g[0] * Floats(weight / (a * a)), weight / a, g[2], u + 1);
+    both_signs(g[0] * Floats(-weight / (b * b)), -weight / b, g[2], u + 3);
+    u[5] = g[0] * Floats(1 / (a * a * b * b));
   }
 
   /// One from the even inputs for each sum, then four from the odd ones.
   WICK_INLINE static void input(const Floats* d, Floats* v) {
-    Floats even[4];
-    Floats odd[4];
-    WICK_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      even[i] = fma(Floats(-0.5F), d[2 * i], d[2 * i + 2]);
-      odd[i] = d[2 * i + 1];
-    }
-    Winograd<2>::input(even, v);
-    v[4] = d[6] - d[2];
-    Winograd<2>::input(odd, v + 5);
+    const Floats even_a = fma(Floats(-b * b), d[4], d[8]);
+    both_signs(even_a, a, fma(Floats(-b * b), d[2], d[6]), v);
+    both_signs(fma(Floats(-a * a), d[4], d[8]), b, fma(Floats(-a * a), d[2], d[6]), v + 2);
+    v[4] = fma(Floats(-a * a), fma(Floats(-b * b), d[0], d[4]), even_a);
+    both_signs(fma(Floats(-b * b), d[1], d[5]), 1 / a, fma(Floats(-b * b), d[3], d[7]), v + 5);
+    both_signs(Floats(a * a) * d[1] - d[5], -1 / b, fma(Floats(-a * a), d[3], d[7]), v + 7);
   }
 
   WICK_INLINE static void output(const Floats* m, Floats* y) {
-    const Floats half(0.5F);
-    const Floats even = (m[1] + m[2]) * half;
-    const Floats odd = (m[1] - m[2]) * half;
-    y[0] = m[0] + m[4] + even;
-    y[1] = fma(half, m[4], odd);
-    y[2] = fma(Floats(0.25F), m[4], even);
-    y[3] = fma(Floats(0.125F), m[4], odd + m[3]);
+    const Floats even_a = m[0] + m[1];
+    const Floats odd_a = (m[0] - m[1]) * Floats(a);
+    const Floats even_b = m[2] + m[3];
+    const Floats odd_b = m[2] - m[3];
+    y[0] = m[4] + even_a + even_b;
+    y[1] = fma(Floats(b), odd_b, odd_a);
+    y[2] = fma(Floats(b * b), even_b, even_a * Floats(a * a));
+    y[3] = fma(Floats(b * b * b), odd_b, odd_a * Floats(a * a));
   }
 };
 

@@ -62,10 +62,19 @@ Tensor pad_from_within(const Tensor& x, std::int64_t dim, std::int64_t before, s
   const std::int64_t widest = std::max(before, after);
   check(size > 0 && (mode == PadMode::replicate || widest <= size - (mode == PadMode::reflect ? 1 : 0)),
         "pad: dimension {} of shape {} is too short to supply {} entries", dim, x.shape(), widest);
+  if (mode == PadMode::replicate) {
+    const auto repeated = [&](std::int64_t edge, std::int64_t count) {
+      Shape shape = x.shape();
+      shape[wrap_dim("pad", dim, shape.size())] = std::max<std::int64_t>(count, 0);
+      return x.narrow(dim, edge, 1).expand(shape);
+    };
+    Tensor padded = cat({repeated(0, before), x, repeated(size - 1, after)}, dim);
+    if (before >= 0 && after >= 0) return padded;
+    return padded.narrow(dim, std::max<std::int64_t>(-before, 0), before + size + after).clone();
+  }
   return remap(x, dim, before + size + after, [&](std::int64_t position) {
     const std::int64_t i = position - before;
-    if (mode == PadMode::reflect) return size - 1 - std::abs(size - 1 - std::abs(i));
-    return mode == PadMode::circular ? wrapped(i, size) : std::clamp<std::int64_t>(i, 0, size - 1);
+    return mode == PadMode::circular ? wrapped(i, size) : size - 1 - std::abs(size - 1 - std::abs(i));
   });
 }
 
