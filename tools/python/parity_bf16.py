@@ -27,7 +27,9 @@ class Bf16Comparison:
         save_file({"images": images}, self.given)
         errors = []
         for mode in ([], ["--eager"]):
-            call_wick(self.wick, "run", source, "--input", self.given, "--output", self.produced, "--dtype", "bf16", *mode)
+            call_wick(
+                self.wick, "run", source, "--input", self.given, "--output", self.produced, "--dtype", "bf16", *mode
+            )
             errors.append(error(load_file(self.produced)["output0"]))
         return max(errors)
 
@@ -45,7 +47,11 @@ class Bf16Comparison:
         expected = Expected(model, images)
         with torch.autocast("cpu"):
             limit = 2 * expected.error(leading_outputs(model, images))
-        return f"{name} in bf16: raw outputs", self.worst(checkpoint(name), images, lambda x: expected.error([x])), limit
+        return (
+            f"{name} in bf16: raw outputs",
+            self.worst(checkpoint(name), images, lambda x: expected.error([x])),
+            limit,
+        )
 
     def all(self) -> Iterator[Result]:
         for name in ("timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"):

@@ -63,7 +63,11 @@ def start_openvino(case: Case) -> Forward:
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     import openvino
 
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": case.dtype, "INFERENCE_NUM_THREADS": case.threads}
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": case.dtype,
+        "INFERENCE_NUM_THREADS": case.threads,
+    }
     request = openvino.Core().compile_model(case.onnx, "CPU", settings).create_infer_request()
     for index, value in enumerate(example_inputs(case.shape)):
         request.set_input_tensor(index, openvino.Tensor(value))

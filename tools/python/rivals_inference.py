@@ -61,9 +61,9 @@ def write_files(name: str, shape: tuple[int, ...], folder: Path) -> tuple[list[o
 def draw(ratios: dict[tuple[str, str, int], float], file: Path) -> None:
     """A bar for each model, dtype and thread count, and a mark at each target."""
     figure = Figure(figsize=(9, 3.6), layout="constrained")
-    dtypes, threads = (list(dict.fromkeys(key[part] for key in ratios)) for part in (1, 2))
-    names = list(dict.fromkeys(key[0] for key in ratios))
-    for axes, dtype in zip(figure.subplots(1, len(dtypes), sharex=True, sharey=True, squeeze=False)[0], dtypes, strict=True):
+    names, dtypes, threads = (list(dict.fromkeys(parts)) for parts in zip(*ratios, strict=True))
+    panels = figure.subplots(1, len(dtypes), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, dtype in zip(panels, dtypes, strict=True):
         height = 0.8 / len(threads)
         for index, count in enumerate(threads):
             places = [row - 0.4 + (index + 0.5) * height for row in range(len(names))]
