@@ -73,6 +73,7 @@ parts += static_library(
   'src/ops/layer_norm.cpp',
   'src/ops/lists.cpp',
   'src/ops/logic.cpp',
+  'src/ops/loss_terms.cpp',
   'src/ops/math.cpp',
   'src/ops/matmul.cpp',
   'src/ops/normalization.cpp',

@@ -17,10 +17,10 @@ class CpuBackend final : public Backend {
   CpuBackend() : Backend("cpu", one_host_allocator()) {
     using namespace cpu;
     for (const auto add :
-         {add_attention_kernels, add_copy_kernel, add_indexing_kernels, add_pointwise_kernels, add_pooling_kernels,
-          add_product_kernels, add_random_kernels, add_reduction_kernels, add_resample_kernel, add_row_kernels,
-          add_sorting_kernel, add_statistics_kernels, add_transposed_kernel, add_update_kernels, add_vision_kernels,
-          add_weight_gradient_kernels}) {
+         {add_attention_kernels, add_copy_kernels, add_grid_sample_kernel, add_indexing_kernels, add_pointwise_kernels,
+          add_pooling_kernels, add_product_kernels, add_random_kernels, add_reduction_kernels, add_resample_kernel,
+          add_row_kernels, add_sorting_kernel, add_statistics_kernels, add_transposed_kernel, add_update_kernels,
+          add_vision_kernels, add_weight_gradient_kernels}) {
       add(*this);
     }
   }

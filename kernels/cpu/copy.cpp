@@ -23,6 +23,31 @@ class CopyKernel final : public Kernel {
   bool same_layout_;
 };
 
+/// A copy that starts at the far end of some dimensions and walks them backwards.
+class FlipKernel final : public Kernel {
+ public:
+  FlipKernel(const TensorSpec& backwards, std::int64_t first, const TensorSpec& output)
+      : copy_(backwards, output), first_byte_(first * size_of(output.dtype)) {}
+
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
+    copy_.run(context.threads, static_cast<const std::byte*>(inputs[0]) + first_byte_, outputs[0]);
+  }
+
+ private:
+  StridedCopy copy_;
+  std::int64_t first_byte_;
+};
+
+std::unique_ptr<Kernel> prepare_flip(const KernelRequest& request) {
+  TensorSpec input = request.inputs[0].spec();
+  std::int64_t first = 0;
+  for (const std::int64_t dim : request.attributes_as<Shape>()) {
+    first += (input.shape[dim] - 1) * input.strides[dim];
+    input.strides[dim] = -input.strides[dim];
+  }
+  return std::make_unique<FlipKernel>(input, first, request.outputs[0].spec());
+}
+
 }  // namespace
 
 StridedCopy::StridedCopy(const TensorSpec& from, const TensorSpec& to)
@@ -39,7 +64,8 @@ void StridedCopy::run(int threads, const void* from, void* to) const {
   });
 }
 
-void add_copy_kernel(Backend& backend) {
+void add_copy_kernels(Backend& backend) {
+  backend.set_kernel("flip", {prepare_flip});
   backend.set_kernel("copy", {[](const KernelRequest& request) -> std::unique_ptr<Kernel> {
                        return std::make_unique<CopyKernel>(request);
                      }});

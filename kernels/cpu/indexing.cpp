@@ -20,17 +20,15 @@ class IndexWalk {
         size_(table.shape[attributes_.dim]),
         stride_(table.strides[attributes_.dim]) {}
 
-  /// Runs before anything is written, so that a refused call changes nothing.
+  /// For a walk that overwrites a tensor, so that a refused call changes nothing.
   void check_range(int threads, const void* indices) const {
     if (attributes_.trusted) return;
     distinct_.for_each_block(threads, [&](const StridedLoop::Block& block) {
       for (std::int64_t row = 0; row < block.rows; ++row) {
         const std::int64_t* const line =
             static_cast<const std::int64_t*>(indices) + block.offsets[0] + row * distinct_.pitch(0);
-        for (std::int64_t column = 0; column < block.columns; ++column) {
-          const std::int64_t index = line[column * distinct_.step(0)];
-          if (index < 0 || index >= size_) attributes_.refuse(index, size_);
-        }
+        for (std::int64_t column = 0; column < block.columns; ++column)
+          checked(line[column * distinct_.step(0)], size_);
       }
     });
   }
@@ -38,26 +36,41 @@ class IndexWalk {
   /// Calls `move(list offset, table offset, count)` for single elements, or for runs that are contiguous in both.
   template <class Move>
   void for_each(int threads, const void* indices, const Move& move) const {
-    const std::array steps{loop_.step(kList), loop_.step(kIndex), loop_.step(kTable), stride_};
-    loop_.for_each_block(threads, [&, steps](const StridedLoop::Block& block) {
-      const auto [list_step, index_step, table_step, stride] = steps;
+    loop_.for_each_block(threads, [&](const StridedLoop::Block& block) {
+      const std::int64_t list_step = loop_.step(kList);
+      const std::int64_t index_step = loop_.step(kIndex);
+      const std::int64_t table_step = loop_.step(kTable);
+      const std::int64_t stride = stride_;
+      const std::int64_t size = size_;
       for (std::int64_t row = 0; row < block.rows; ++row) {
         const auto start = [&](std::size_t operand) { return block.offsets[operand] + row * loop_.pitch(operand); };
         const std::int64_t list = start(kList);
         const std::int64_t table = start(kTable);
         const std::int64_t* const index = static_cast<const std::int64_t*>(indices) + start(kIndex);
         if (list_step == 1 && index_step == 0 && table_step == 1) {
-          move(list, table + *index * stride, block.columns);
+          move(list, table + checked(*index, size) * stride, block.columns);
           continue;
         }
-        for (std::int64_t i = 0, end = block.columns; i < end; ++i)
-          move(list + i * list_step, table + i * table_step + index[i * index_step] * stride, 1);
+        // The copies stay in registers, which the originals would leave at each store.
+        const auto one_by_one = [=, this, end = block.columns](auto list_gap, auto index_gap, auto table_gap) {
+          const Move own = move;
+          for (std::int64_t i = 0; i < end; ++i)
+            own(list + i * list_gap, table + i * table_gap + checked(index[i * index_gap], size) * stride, 1);
+        };
+        constexpr std::integral_constant<std::int64_t, 1> unit;
+        list_step == 1 && index_step == 1 ? one_by_one(unit, unit, table_step)
+                                          : one_by_one(list_step, index_step, table_step);
       }
     });
   }
 
  private:
   enum Operand : std::size_t { kList, kIndex, kTable };
+
+  std::int64_t checked(std::int64_t index, std::int64_t size) const {
+    if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(size)) attributes_.refuse(index, size);
+    return index;
+  }
 
   static StridedLoop loop_over(const TensorSpec& index, const TensorSpec& list, TensorSpec table, std::size_t dim) {
     table.shape = index.shape;
@@ -87,7 +100,6 @@ class GatherKernel final : public Kernel {
               request.inputs[0].spec()) {}
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    walk_.check_range(context.threads, inputs[1]);
     walk_.for_each(context.threads, inputs[1],
                    [from = static_cast<const T*>(inputs[0]), to = static_cast<T*>(outputs[0])](
                        std::int64_t list, std::int64_t table, std::int64_t count) {
@@ -113,8 +125,11 @@ class ScatterKernel final : public Kernel {
   }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    walk_.check_range(context.threads, inputs[1]);
-    if (inputs[0] != outputs[0]) copy_.run(context.threads, inputs[0], outputs[0]);
+    if (inputs[0] == outputs[0]) {
+      walk_.check_range(context.threads, inputs[1]);
+    } else {
+      copy_.run(context.threads, inputs[0], outputs[0]);
+    }
     const auto* const indices = static_cast<const std::int64_t*>(inputs[1]);
     const T* const from = static_cast<const T*>(inputs[2]);
     T* const to = static_cast<T*>(outputs[0]);

@@ -5,7 +5,8 @@
 namespace wick::cpu {
 
 void add_attention_kernels(Backend& backend);
-void add_copy_kernel(Backend& backend);
+void add_copy_kernels(Backend& backend);
+void add_grid_sample_kernel(Backend& backend);
 void add_indexing_kernels(Backend& backend);
 void add_pointwise_kernels(Backend& backend);
 void add_pooling_kernels(Backend& backend);

@@ -95,12 +95,7 @@ const Variant& current_variant() { return *current().loops; }
 const PairLoops* pair_loops() { return current().pairs; }
 
 CopyLoop copy_loop(DType from, DType to) {
-  if (to == DType::f32 && from == DType::f16) return current_variant().from_f16;
-  const auto is_common = [](DType dtype) { return dtype == DType::f32 || dtype == DType::bf16; };
-  if (is_common(from) && is_common(to))
-    return current_variant().f32_or_bf16[from == DType::bf16 ? 1 : 0][to == DType::bf16 ? 1 : 0];
-  if (from == DType::f32 && to == DType::f16) return current_variant().to_f16;
-  return kPortableLoops.copy[static_cast<int>(from)][static_cast<int>(to)];
+  return current_variant().copy.between[static_cast<int>(from)][static_cast<int>(to)];
 }
 
 }  // namespace wick::cpu

@@ -23,7 +23,7 @@ foreach isa, flags : isa_flags
       '-DEIGEN_NO_IO',
       # Integer tensors wrap around, as PyTorch's do.
       '-fwrapv',
-    ] + cxx.get_supported_arguments(
+    ] + (get_option('b_sanitize') == 'none' ? [] : ['-DWICK_SANITIZED']) + cxx.get_supported_arguments(
       '-Wno-ignored-attributes',
       '-Wno-maybe-uninitialized',
       '-Wno-uninitialized',
@@ -49,6 +49,7 @@ parts += static_library(
   'depthwise.cpp',
   'direct.cpp',
   'epilogue.cpp',
+  'grid_sample.cpp',
   'indexing.cpp',
   'lists.cpp',
   'lookahead.cpp',

@@ -339,6 +339,10 @@ struct CopyBlock {
 
 using CopyLoop = void (*)(const CopyBlock&);
 
+struct CopyLoops {
+  CopyLoop between[kDTypes.size()][kDTypes.size()];  ///< [from][to]
+};
+
 /// The loops that are built for each instruction set.
 struct Variant {
   ElementLoops<float> elements;
@@ -349,9 +353,7 @@ struct Variant {
   WinogradTransforms winograd2;
   WinogradTransforms winograd4;
   StridedWinogradTransforms strided_winograd;
-  CopyLoop from_f16;
-  CopyLoop to_f16;
-  CopyLoop f32_or_bf16[2][2];  ///< [from][to]
+  CopyLoops copy;
 
   /// Four words for each block of the stream.
   void (*philox)(std::uint64_t seed, std::uint64_t first_block, std::int64_t blocks, std::uint32_t* words);
@@ -395,7 +397,6 @@ struct PortableLoops {
   ElementLoops<std::int64_t> i64_elements;
   PointwiseLoop<bool> logical[formulas::kCount];  ///< null but for the bitwise formulas
   RowLoops<double> f64_rows;
-  CopyLoop copy[kDTypes.size()][kDTypes.size()];  ///< [from][to]
 };
 
 extern const PortableLoops kPortableLoops;

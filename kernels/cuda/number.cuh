@@ -61,6 +61,8 @@ struct Number {
   friend WICK_RARE function(Number a) { return Number(std::function(a.value)); }
   WICK_RARE_UNARY(expm1)
   WICK_RARE_UNARY(log1p)
+  WICK_RARE_UNARY(log2)
+  WICK_RARE_UNARY(log10)
   WICK_RARE_UNARY(sin)
   WICK_RARE_UNARY(cos)
   WICK_RARE_UNARY(tan)

@@ -1,5 +1,6 @@
 #include <wick/internal/check.h>
 #include <wick/internal/indexing.h>
+#include <wick/internal/loss_terms.h>
 #include <wick/internal/precision.h>
 #include <wick/nn/loss.h>
 #include <wick/ops.h>
@@ -90,11 +91,6 @@ Tensor class_loss(std::string_view op, const Tensor& input, const Tensor& target
   return like((is_soft ? loss_of_probabilities : loss_of_labels)(op, scores, target, options), input);
 }
 
-/// From the negative logarithms of the probabilities of yes and of no.
-Tensor binary_loss(const Tensor& yes, const Tensor& no, const Tensor& target, const BinaryLossOptions& options) {
-  return weighted(addcmul((1 - target) * no, weighted(target, options.pos_weight), yes), options.weight);
-}
-
 }  // namespace
 
 Tensor cross_entropy(const Tensor& input, const Tensor& target, const ClassLossOptions& options) {
@@ -107,8 +103,10 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const ClassLossOption
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target, const BinaryLossOptions& options) {
   return elementwise(
-      "binary_cross_entropy_with_logits", input, target, options.reduction,
-      [&](const Tensor& x, const Tensor& t) { return binary_loss(softplus(-x), softplus(x), t, options); });
+      "binary_cross_entropy_with_logits", input, target, options.reduction, [&](const Tensor& x, const Tensor& t) {
+        return weighted(logit_loss(x, t, options.pos_weight.defined() ? Operand(options.pos_weight) : Operand(1)),
+                        options.weight);
+      });
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BinaryLossOptions& options) {
@@ -117,7 +115,7 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Bin
           "binary_cross_entropy: the input must be from 0 to 1; for logits, use binary_cross_entropy_with_logits");
     // The logarithm must not see a zero, whose infinite slope would turn the gradient into NaN.
     const auto surprise = [](const Tensor& q) { return where(q == 0, 100, clamp(-log(where(q == 0, 1, q)), {}, 100)); };
-    return binary_loss(surprise(p), surprise(1 - p), t, options);
+    return weighted(addcmul((1 - t) * surprise(1 - p), weighted(t, options.pos_weight), surprise(p)), options.weight);
   });
 }
 
@@ -134,12 +132,8 @@ Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& opt
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1Options& options) {
   const double beta = options.beta;
   check(beta >= 0, "smooth_l1_loss: beta must not be negative, but is {}", beta);
-  return elementwise("smooth_l1_loss", input, target, options.reduction, [&](const Tensor& x, const Tensor& t) {
-    const Tensor difference = x - t;
-    if (beta == 0) return abs(difference);
-    const Tensor slope = clamp(difference / beta, -1, 1);
-    return slope * addcmul(difference, slope, -beta / 2);
-  });
+  return elementwise("smooth_l1_loss", input, target, options.reduction,
+                     [&](const Tensor& x, const Tensor& t) { return beta == 0 ? abs(x - t) : smooth_l1(x, t, beta); });
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {

@@ -55,6 +55,31 @@ TEST_CASE("the other vector functions are good to a few ulp, beside the C librar
   });
 }
 
+TEST_CASE("powers and logarithms to a base are within an ulp of the C library's, and exact where they can be") {
+  manual_seed(0);
+  const Tensor x = cat({exp(linspace(-103, 88.7, 40'000, DType::f64)).to(DType::f32), linspace(0.99, 1.01, 8'000)});
+  const Tensor wide = x.to(DType::f64);
+  const Tensor exponents = ((rand({48'000}) * 160 - 80) / log(wide)).to(DType::f32);
+  const auto error = [](const Tensor& own, const Tensor& exact) {
+    return amax(abs(own - exact) / (abs(exact) + 1e-300)).item<double>();
+  };
+  for_each_isa([&] {
+    CHECK(error(log2(x), log2(wide)) < 0x1.1p-24);
+    CHECK(error(log10(x), log10(wide)) < 0x1.1p-24);
+    const Tensor finite = clamp(exponents, -1e9, 1e9);
+    CHECK(error(pow(x, finite), pow(wide, finite.to(DType::f64))) < 0x1.1p-24);
+    CHECK(values(log10(tensor({1.0, 10.0, 1e3, 1e10}))) == Values{0, 1, 3, 10});
+    const Values edges{0.0, -0.0, 0x1p-149, 1, 3, -2, 5, 200, -200, kInfinity, -kInfinity, kNan};
+    for (const double base : edges) {
+      for (const double power : edges) {
+        const auto own = pow(full({16}, base), full({16}, power))[0].item<float>();
+        const auto exact = static_cast<float>(std::pow(base, power));
+        CHECK((std::isnan(exact) ? std::isnan(own) : std::bit_cast<int>(own) == std::bit_cast<int>(exact)));
+      }
+    }
+  });
+}
+
 TEST_CASE("a remainder is exact, also next to a multiple and for a huge quotient") {
   manual_seed(0);
   const Tensor b = randn({4096});

@@ -1,5 +1,6 @@
 #include "../support/onnx.h"
 
+#include <cmath>
 #include <set>
 
 namespace wick::test {
@@ -165,6 +166,17 @@ TEST_CASE("a result that is a constant of the graph is the caller's own") {
   nn::OnnxModel model(graph_of({{"Identity", {"c1"}, {"y"}}}, {{"c1", ones({2})}}));
   model(ones({1})).zero_();
   CHECK(values(model(ones({1}))) == Values{1, 1});
+}
+
+TEST_CASE("grid_sample reads the same in one pass as tap by tap, which gradients need") {
+  manual_seed(0);
+  const Tensor x = randn({3, 19, 6, 5});
+  const Tensor grid = rand({3, 17, 11, 2}) * 3 - 1.5;
+  grid[0][0].slice(0, 0, 4).copy_(tensor({{-1.0, 1.0}, {1e30, 0.0}, {0.0, -1e30}, {std::nan(""), 0.0}}));
+  for (const bool aligns : {false, true}) {
+    const Tensor expected = grid_sample(x.detach().requires_grad_(), grid, {.align_corners = aligns});
+    for_each_isa([&] { CHECK(relative_error(grid_sample(x, grid, {.align_corners = aligns}), expected) < 1e-6); });
+  }
 }
 
 TEST_CASE("grid_sample's gradients are its finite differences") {

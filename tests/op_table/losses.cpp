@@ -35,6 +35,18 @@ void add_loss_cases(OpTable& table) {
   add_loss(table, "kl_div", shares, LOSS(kl_div, t * (std::log(t) - x)));
   add_loss(table, "binary_cross_entropy_with_logits", shares,
            LOSS(binary_cross_entropy_with_logits, std::log1p(std::exp(x)) - t * x));
+  table.push_back({"binary_cross_entropy_with_logits, pos_weight",
+                   {{{5, 7}, -3, 3}, shares, {{7}, 0.5, 3}},
+                   [](const Tensors& x) {
+                     return binary_cross_entropy_with_logits(x[0], x[1],
+                                                             {.reduction = LossReduction::none, .pos_weight = x[2]});
+                   },
+                   [](const Arrays& x) {
+                     return generate(x[0].shape, [&](const Shape& i) {
+                       const double yes = 1 / (1 + std::exp(-x[0][i]));
+                       return -x[2][i] * x[1][i] * std::log(yes) - (1 - x[1][i]) * std::log(1 - yes);
+                     });
+                   }});
   table.push_back({"cross_entropy",
                    {{{6, 5, 3}}, {{6, 3}, 0, 5, DType::i64}, {{5}, 0.5, 2}},
                    [](const Tensors& x) {

@@ -144,6 +144,12 @@ void add_pointwise_cases(OpTable& table) {
                      return generate(x[1].shape, [&](const Shape& i) { return x[0][i] + x[1][i] * x[2][i]; });
                    },
                    true});
+  table.push_back({"lerp",
+                   {{{3, 5, 21}}, {{5, 1}}, {{21}, -1, 2}},
+                   [](const Tensors& x) { return lerp(x[0], x[1], x[2]); },
+                   [](const Arrays& x) {
+                     return generate(x[0].shape, [&](const Shape& i) { return std::lerp(x[0][i], x[1][i], x[2][i]); });
+                   }});
   table.push_back({"clamp",
                    {{{3, 37}, -4, 4}, {{3, 1}, -3, -1}, {{37}, 1, 3}},
                    [](const Tensors& x) { return clamp(x[0], x[1], x[2]); },

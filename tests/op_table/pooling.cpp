@@ -110,6 +110,28 @@ void add_bilinear(OpTable& table, const Shape& input, Size2 size) {
        }});
 }
 
+/// The points are whole sixteenths, which every dtype holds.
+void add_grid_sample(OpTable& table, const Shape& input) {
+  const Shape grid{input[0], 3, 4, 2};
+  table.push_back({"grid_sample",
+                   {{input}, {grid, 0, 20, DType::i64}},
+                   [](const Tensors& x) { return grid_sample(x[0], (x[1].to(x[0].dtype()) * 2 - 19) / 16); },
+                   [=](const Arrays& x) {
+                     return generate({input[0], input[1], grid[1], grid[2]}, [&](const Shape& i) {
+                       const auto share = [&](std::int64_t axis, std::int64_t pixel) {
+                         const double point = (x[1][{i[0], i[2], i[3], axis}] * 2 - 19) / 16;
+                         const double center = ((point + 1) * static_cast<double>(input[3 - axis]) - 1) / 2;
+                         return std::max(1 - std::abs(center - static_cast<double>(pixel)), 0.0);
+                       };
+                       double sum = 0;
+                       for_each_index({input[2], input[3]}, [&](const Shape& p) {
+                         sum += x[0][{i[0], i[1], p[0], p[1]}] * share(1, p[0]) * share(0, p[1]);
+                       });
+                       return sum;
+                     });
+                   }});
+}
+
 }  // namespace
 
 void add_pooling_cases(OpTable& table) {
@@ -130,6 +152,7 @@ void add_pooling_cases(OpTable& table) {
   add_max_pool(table, {{1, 9, 10, 11}, {1, 9, 5, 4}, {3, 2, 1, {2, 3}}, true});
   add_bilinear(table, {2, 19, 4, 5}, {7, 3});
   add_bilinear(table, {1, 2, 9, 6}, {4, 19});
+  add_grid_sample(table, {2, 19, 4, 5});
   add_adaptive_pool(table, {2, 37, 7, 7}, 1);
   add_adaptive_pool(table, {1, 5, 8, 9}, {4, 3});
   add_adaptive_pool(table, {2, 3, 7, 4}, {3, 6});

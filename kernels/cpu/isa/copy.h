@@ -41,6 +41,8 @@ template <class From, class To>
     } else if (block.in_step == 0 && block.out_step == 1) {
       const To value = convert<To>(*in);
       for (std::int64_t i = 0; i < block.columns; ++i) out[i] = value;
+    } else if (std::is_same_v<From, To> && block.in_step == -1 && block.out_step == 1) {
+      for (std::int64_t i = 0; i < block.columns; ++i) out[i] = convert<To>(in[-i]);
     } else {
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < block.columns; ++i) out[i * block.out_step] = convert<To>(in[i * block.in_step]);
@@ -128,6 +130,24 @@ template <class From, class To>
     using EigenFrom = std::conditional_t<std::is_same_v<From, float>, float, Eigen::bfloat16>;
     copy<EigenFrom, std::conditional_t<std::is_same_v<To, float>, float, Eigen::bfloat16>>(block);
   }
+}
+
+constexpr CopyLoops copy_loops() {
+  // In the order of `DType`.
+  using Types = std::tuple<BoolByte, std::uint8_t, std::int8_t, std::int32_t, std::int64_t, Eigen::half,
+                           Eigen::bfloat16, float, double>;
+  constexpr int count = kDTypes.size();
+  CopyLoops loops = []<int... Pair>(std::integer_sequence<int, Pair...>) {
+    return CopyLoops{{copy<std::tuple_element_t<Pair / count, Types>, std::tuple_element_t<Pair % count, Types>>...}};
+  }
+  (std::make_integer_sequence<int, count * count>{});
+  constexpr int f32 = static_cast<int>(DType::f32);
+  constexpr int bf16 = static_cast<int>(DType::bf16);
+  loops.between[f32][f32] = copy_floats<float, float>;
+  loops.between[f32][bf16] = copy_floats<float, BFloat16>;
+  loops.between[bf16][f32] = copy_floats<BFloat16, float>;
+  loops.between[bf16][bf16] = copy_floats<BFloat16, BFloat16>;
+  return loops;
 }
 
 }  // namespace wick::cpu::WICK_ISA

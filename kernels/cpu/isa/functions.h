@@ -5,7 +5,7 @@
 #include <limits>
 #include <unsupported/Eigen/SpecialFunctions>
 
-#include "simd.h"
+#include "in_doubles.h"
 
 // The functions that formulas call. Most have vector forms for f32. f64 serves as a reference, so it takes
 // the C library's, which are right to the last digit.
@@ -20,6 +20,8 @@ WICK_LANEWISE(exp)
 WICK_LANEWISE(expm1)
 WICK_LANEWISE(log)
 WICK_LANEWISE(log1p)
+WICK_LANEWISE(log2)
+WICK_LANEWISE(log10)
 WICK_LANEWISE(tanh)
 WICK_LANEWISE(erf)
 WICK_LANEWISE(sin)
@@ -126,8 +128,30 @@ WICK_INLINE Floats sinh(Floats a) {
 
 WICK_INLINE bool holds_in_all_lanes(Floats mask) { return packets::predux((mask & Floats(1)).packet) == Floats::lanes; }
 
+/// Powers of the base give whole numbers.
+WICK_INLINE Floats log_to_base(Floats a, double log_of_two) {
+  const Floats regular =
+      in_doubles(a, a, [&](Doubles x, Doubles /*same*/) WICK_INLINED { return binary_log(x) * Doubles(log_of_two); });
+  const Floats infinity(std::numeric_limits<float>::infinity());
+  return select(Floats(0) < a, select(a < infinity, regular, a),
+                select(a == Floats(0), -infinity, Floats(__builtin_nanf(""))));
+}
+
+WICK_INLINE Floats log2(Floats a) { return log_to_base(a, 1); }
+WICK_INLINE Floats log10(Floats a) { return log_to_base(a, 0.30102999566398120); }
+
 template <class T>
 WICK_INLINE Vec<T> pow(Vec<T> base, Vec<T> exponent) {
+  if constexpr (std::is_same_v<T, float>) {
+    const Floats infinity(std::numeric_limits<float>::infinity());
+    // A positive power of zero is zero; otherwise signs and limits are left to the C library.
+    const Floats vanishes = (with_sign_of(Floats(1), base) == Floats(1)) & (base == Floats(0)) & (Floats(0) < exponent);
+    if (holds_in_all_lanes(vanishes | ((Floats(0) < base) & (base < infinity) & (abs(exponent) < infinity)))) {
+      return select(vanishes, base, in_doubles(base, exponent, [](Doubles x, Doubles power) WICK_INLINED {
+                      return binary_exp(binary_log(x) * power);
+                    }));
+    }
+  }
   return base.map(exponent, [](T x, T power) { return power_of(x, power); });
 }
 

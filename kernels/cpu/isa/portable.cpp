@@ -1,14 +1,9 @@
 // The dtypes that are not worth a build per instruction set.
-#include "copy.h"
 #include "rows.h"
 
 namespace wick::cpu {
 namespace WICK_ISA {
 namespace {
-
-/// In the order of `DType`.
-using ElementTypes = std::tuple<BoolByte, std::uint8_t, std::int8_t, std::int32_t, std::int64_t, Eigen::half,
-                                Eigen::bfloat16, float, double>;
 
 /// As plain bytes, which the compiler turns into vector code. A file may hold any byte in a bool.
 template <class Formula>
@@ -30,13 +25,8 @@ void logical(const InputBlock<bool>* inputs, const OutputBlock<bool>& block) {
   }
 }
 
-template <int... Pair>
-constexpr PortableLoops portable_loops(std::integer_sequence<int, Pair...> /*pairs*/) {
-  constexpr int count = kDTypes.size();
-  PortableLoops loops{element_loops<double>(), element_loops<std::int64_t>(), {}, row_loops<double>(), {}};
-  ((loops.copy[Pair / count][Pair % count] =
-        copy<std::tuple_element_t<Pair / count, ElementTypes>, std::tuple_element_t<Pair % count, ElementTypes>>),
-   ...);
+constexpr PortableLoops portable_loops() {
+  PortableLoops loops{element_loops<double>(), element_loops<std::int64_t>(), {}, row_loops<double>()};
   loops.logical[formulas::position_of(formulas::And::name)] = logical<formulas::And>;
   loops.logical[formulas::position_of(formulas::Or::name)] = logical<formulas::Or>;
   loops.logical[formulas::position_of(formulas::Xor::name)] = logical<formulas::Xor>;
@@ -46,7 +36,6 @@ constexpr PortableLoops portable_loops(std::integer_sequence<int, Pair...> /*pai
 }  // namespace
 }  // namespace WICK_ISA
 
-constinit const PortableLoops kPortableLoops =
-    WICK_ISA::portable_loops(std::make_integer_sequence<int, kDTypes.size() * kDTypes.size()>{});
+constinit const PortableLoops kPortableLoops = WICK_ISA::portable_loops();
 
 }  // namespace wick::cpu

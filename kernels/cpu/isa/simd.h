@@ -18,7 +18,7 @@
 
 // For a short loop of constant length, so that the arrays it indexes can live in registers. Checking each
 // copy of its accesses would take a sanitized build many minutes to compile.
-#ifdef __SANITIZE_ADDRESS__
+#ifdef WICK_SANITIZED
 #define WICK_UNROLL
 #else
 #define WICK_UNROLL _Pragma("GCC unroll 32")

@@ -53,6 +53,19 @@ constinit const Op kScaleAndShift{
     .pointwise = true,
 };
 
+constinit const Op kLerp{
+    .name = "lerp",
+    .infer = infer_real,
+    .gradient =
+        [](Backward& b) {
+          if (b.needs(0)) b.set(0, b.grad() * (1 - b.input(2)));
+          if (b.needs(1)) b.set(1, b.grad() * b.input(2));
+          if (b.needs(2)) b.set(2, b.grad() * (b.input(1) - b.input(0)));
+        },
+    .keeps = {.factors = {0, 1, 2}},
+    .pointwise = true,
+};
+
 constinit const Op kDiv{
     .name = "div",
     .infer = infer_real,
@@ -148,8 +161,9 @@ DType dtype_of(const Operand& operand) {
 
 Tensor divide(const Op& op, const Operand& a, const Operand& b) {
   if (!is_floating_point(dtype_of(a)) && !is_floating_point(dtype_of(b))) {
-    const Tensor divisor = b.as_tensor(DType::i64);
-    check(!divisor.has_data() || all(divisor).item<bool>(), "{}: an integer is divided by zero", op.name);
+    const Tensor* const divisor = b.tensor();
+    check(divisor == nullptr ? b.number().as<bool>() : !divisor->has_data() || all(*divisor).item<bool>(),
+          "{}: an integer is divided by zero", op.name);
   }
   return apply(op, {a, b});
 }
@@ -196,6 +210,9 @@ Tensor remainder(const Operand& a, const Operand& b) { return divide(kRemainder,
 Tensor maximum(const Operand& a, const Operand& b) { return apply(kMaximum, {a, b}); }
 Tensor minimum(const Operand& a, const Operand& b) { return apply(kMinimum, {a, b}); }
 Tensor addcmul(const Operand& a, const Operand& b, const Operand& c) { return apply(kAddcmul, {a, b, c}); }
+Tensor lerp(const Tensor& start, const Operand& end, const Operand& weight) {
+  return apply(kLerp, {start, end, weight});
+}
 Tensor neg(const Tensor& x) { return call_op(kNeg, {x}); }
 
 Tensor scale_and_shift(const Tensor& x, const Tensor& scale, const Tensor& shift) {

@@ -1,3 +1,4 @@
+#include <wick/dispatch.h>
 #include <wick/internal/check.h>
 #include <wick/internal/indexing.h>
 #include <wick/internal/precision.h>
@@ -46,19 +47,10 @@ Taps taps_along(const Tensor& coordinates, std::int64_t pixels, const GridSample
   return {inside.to(DType::i64), taps.weights};
 }
 
-}  // namespace
-
-Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
-  check(x.dim() > 2 && grid.dim() == x.dim() && grid.size(0) == x.size(0) && grid.size(-1) == x.dim() - 2,
-        "grid_sample: an input of {} and a grid of {} are not [N, C, H, W] and [N, h, w, 2]", x.shape(), grid.shape());
-  check(is_floating_point(x.dtype()) && is_floating_point(grid.dtype()),
-        "grid_sample: needs floating tensors, not {} and {}", x.dtype(), grid.dtype());
-  check(options.mode != InterpolateMode::area && options.mode != InterpolateMode::nearest_exact,
-        "grid_sample: the mode must be nearest, linear or bicubic");
+Tensor sample_tap_by_tap(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
   const Tensor points = widened(grid).flatten(1, -2);
   Taps taps;
   for (std::int64_t dim = 2; dim < x.dim(); ++dim) {
-    check(x.size(dim) > 0, "grid_sample: an input of {} has no pixels", x.shape());
     const Taps own = taps_along(points.select(2, x.dim() - 1 - dim), x.size(dim), options);
     taps = dim == 2 ? own
                     : Taps{(taps.pixels.unsqueeze(1) * x.size(dim) + own.pixels).flatten(0, 1),
@@ -75,6 +67,35 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions&
   Shape result = grid.shape();
   result.back() = x.size(1);
   return total.to(x.dtype()).reshape(result).movedim(-1, 1);
+}
+
+/// The usual case, which a back end may do in one pass. The attribute is `align_corners`.
+constinit const Op kBilinearSample{
+    .name = "bilinear_sample",
+    .infer = [](const OpCall& call) -> OutputSpecs {
+      const Tensor& x = call.inputs[0];
+      const Shape shape{x.size(0), x.size(1), call.inputs[1].size(1), call.inputs[1].size(2)};
+      return {TensorSpec::ordered(shape, {0, 2, 3, 1}, x.dtype(), common_device(call))};
+    },
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      return {sample_tap_by_tap(call.inputs[0], call.inputs[1], {.align_corners = call.attributes_as<bool>()})};
+    },
+};
+
+}  // namespace
+
+Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
+  check(x.dim() > 2 && grid.dim() == x.dim() && grid.size(0) == x.size(0) && grid.size(-1) == x.dim() - 2,
+        "grid_sample: an input of {} and a grid of {} are not [N, C, H, W] and [N, h, w, 2]", x.shape(), grid.shape());
+  check(is_floating_point(x.dtype()) && is_floating_point(grid.dtype()),
+        "grid_sample: needs floating tensors, not {} and {}", x.dtype(), grid.dtype());
+  check(options.mode != InterpolateMode::area && options.mode != InterpolateMode::nearest_exact,
+        "grid_sample: the mode must be nearest, linear or bicubic");
+  for (std::int64_t dim = 2; dim < x.dim(); ++dim)
+    check(x.size(dim) > 0, "grid_sample: an input of {} has no pixels", x.shape());
+  if (x.dim() == 4 && options.mode == InterpolateMode::linear && options.padding_mode == GridPadding::zeros)
+    return call_op(kBilinearSample, {x, grid}, options.align_corners);
+  return sample_tap_by_tap(x, grid, options);
 }
 
 }  // namespace wick

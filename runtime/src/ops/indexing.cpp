@@ -193,8 +193,9 @@ Tensor nonzero(const Tensor& x) {
   std::vector<Tensor> coordinates(x.shape().size());
   for (std::int64_t d = x.dim() - 1; d > 0; --d) {
     const std::int64_t size = std::max<std::int64_t>(x.size(d), 1);
-    coordinates[d] = rest % size;
-    rest = floor_divide(rest, size);
+    const Tensor quotient = floor_divide(rest, size);
+    coordinates[d] = addcmul(rest, quotient, -size);
+    rest = quotient;
   }
   coordinates[0] = rest;
   return stack(coordinates, 1);

@@ -110,8 +110,10 @@ Axis axis_for(std::int64_t from, std::size_t position, const InterpolateOptions&
 
 /// Doubles channels-last images in one copy, which a plan can aim straight at a concatenation.
 Tensor doubled(const Tensor& x) {
-  const Tensor repeated = x.unsqueeze(3).unsqueeze(5).expand({x.size(0), x.size(1), x.size(2), 2, x.size(3), 2});
-  const Tensor copy = repeated.movedim(1, -1).clone(MemoryFormat::contiguous).movedim(-1, 1);
+  const Tensor pixels = x.movedim(1, -1).unsqueeze(2).unsqueeze(4);
+  // In two steps, so that the gradient is two sums along one dimension, which need no rearranging.
+  const Tensor repeated = pixels.expand({-1, -1, 2, -1, -1, -1}).expand({-1, -1, -1, -1, 2, -1});
+  const Tensor copy = repeated.clone(MemoryFormat::contiguous).movedim(-1, 1);
   return copy.view({x.size(0), x.size(1), 2 * x.size(2), 2 * x.size(3)});
 }
 

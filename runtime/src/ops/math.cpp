@@ -41,6 +41,8 @@ constinit const Op kExp = from_output<+[](In g, In y) { return g * y; }>("exp", 
 constinit const Op kExpm1 = from_output<+[](In g, In y) { return addcmul(g, g, y); }>("expm1", kFull);
 constinit const Op kLog = from_input<+[](In g, In x) { return g / x; }>("log", kFull);
 constinit const Op kLog1p = from_input<+[](In g, In x) { return g / (x + 1); }>("log1p", kFull);
+constinit const Op kLog2 = from_input<+[](In g, In x) { return g / (x * std::numbers::ln2); }>("log2", kFull);
+constinit const Op kLog10 = from_input<+[](In g, In x) { return g / (x * std::numbers::ln10); }>("log10", kFull);
 constinit const Op kSqrt = from_output<+[](In g, In y) { return g / (y * 2); }>("sqrt");
 constinit const Op kRsqrt = from_output<+[](In g, In y) { return g * (y * y * y * -0.5); }>("rsqrt", kFull);
 constinit const Op kErf =
@@ -82,11 +84,6 @@ constinit const Op kAtan2{
 
 Tensor to_whole(const Op& op, const Tensor& x) { return is_floating_point(x.dtype()) ? call_op(op, {x}) : x.clone(); }
 
-/// In f64, whose error the rounding to f32 hides, so that powers of the base give whole numbers.
-Tensor log_to_base(const Tensor& x, double ln_base) {
-  return (log(x.to(DType::f64)) / ln_base).to(is_floating_point(x.dtype()) ? x.dtype() : DType::f32);
-}
-
 }  // namespace
 
 Tensor abs(const Tensor& x) { return call_op(kAbs, {x}); }
@@ -99,8 +96,8 @@ Tensor exp(const Tensor& x) { return call_op(kExp, {x}); }
 Tensor expm1(const Tensor& x) { return call_op(kExpm1, {x}); }
 Tensor log(const Tensor& x) { return call_op(kLog, {x}); }
 Tensor log1p(const Tensor& x) { return call_op(kLog1p, {x}); }
-Tensor log2(const Tensor& x) { return log_to_base(x, std::numbers::ln2); }
-Tensor log10(const Tensor& x) { return log_to_base(x, std::numbers::ln10); }
+Tensor log2(const Tensor& x) { return call_op(kLog2, {x}); }
+Tensor log10(const Tensor& x) { return call_op(kLog10, {x}); }
 Tensor sqrt(const Tensor& x) { return call_op(kSqrt, {x}); }
 Tensor rsqrt(const Tensor& x) { return call_op(kRsqrt, {x}); }
 Tensor erf(const Tensor& x) { return call_op(kErf, {x}); }

@@ -111,6 +111,8 @@ Tensor bmm(const Tensor& a, const Tensor& b) { return call_op(kBmm, {a, b}); }
 Tensor matmul(const Tensor& a, const Tensor& b) {
   check(a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(b.dim() == 1 ? 0 : -2),
         "matmul: tensors of shapes {} and {} cannot be multiplied", a.shape(), b.shape());
+  // With the matrix as the weight, a kernel has whole vectors of results to compute.
+  if (b.dim() == 1 && a.dim() == 2) return linear(b, a);
   if (b.dim() == 1) return linear(a, b.unsqueeze(0)).squeeze(-1);
   if (b.dim() == 2) return linear(a, b.transpose(0, 1));
   if (a.dim() == 1) return matmul(a.unsqueeze(0), b).squeeze(-2);

@@ -23,6 +23,25 @@ Tensor remap(const Tensor& x, std::int64_t dim, std::int64_t size, const Source&
 
 std::int64_t wrapped(std::int64_t index, std::int64_t size) { return (index % size + size) % size; }
 
+void flip_gradient(Backward& b);
+
+/// The attribute lists the dimensions, none of them negative.
+constinit const Op kFlip{
+    .name = "flip",
+    .infer = [](const OpCall& call) -> OutputSpecs { return {call.inputs[0].spec().packed()}; },
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      Tensor result = call.inputs[0];
+      for (const std::int64_t dim : call.attributes_as<Shape>()) {
+        const std::int64_t size = result.size(dim);
+        result = remap(result, dim, size, [&](std::int64_t i) { return size - 1 - i; });
+      }
+      return {result};
+    },
+    .gradient = flip_gradient,
+};
+
+void flip_gradient(Backward& b) { b.set(0, call_op(kFlip, {b.grad()}, b.attributes_as<Shape>())); }
+
 struct Padding {
   Shape amounts;  ///< none is negative
   Scalar value;
@@ -133,12 +152,10 @@ Tensor repeat_interleave(const Tensor& x, std::int64_t repeats, std::int64_t dim
 
 Tensor flip(const Tensor& x, const Dims& dims) {
   if (dims.empty() || x.dim() == 0) return x.clone();
-  Tensor result = x;
-  for (const std::int64_t dim : dims) {
-    const std::int64_t size = x.shape()[wrap_dim("flip", dim, x.shape().size())];
-    result = remap(result, dim, size, [&](std::int64_t i) { return size - 1 - i; });
-  }
-  return result;
+  Shape turned;
+  for (const std::int64_t dim : dims)
+    turned.push_back(static_cast<std::int64_t>(wrap_dim("flip", dim, x.shape().size())));
+  return call_op(kFlip, {x}, turned);
 }
 
 Tensor roll(const Tensor& x, const Dims& shifts, const Dims& dims) {

@@ -53,9 +53,7 @@ WICK_API const Tensor& clamp_(const Tensor& x, const std::optional<Operand>& min
 WICK_API Tensor addcmul(const Operand& a, const Operand& b, const Operand& c);
 
 /// `start + weight * (end - start)`.
-inline Tensor lerp(const Tensor& start, const Operand& end, const Operand& weight) {
-  return addcmul(start, sub(end, start), weight);
-}
+WICK_API Tensor lerp(const Tensor& start, const Operand& end, const Operand& weight);
 
 WICK_API Tensor neg(const Tensor& x);
 

@@ -57,6 +57,7 @@ WICK_FORMULA(Maximum, "maximum", Exact<2>, V a, V b) { return max(a, b); }
 WICK_FORMULA(Minimum, "minimum", Exact<2>, V a, V b) { return min(a, b); }
 WICK_FORMULA(Clamp, "clamp", Exact<3>, V x, V low, V high) { return min(max(x, low), high); }
 WICK_FORMULA(Addcmul, "addcmul", Exact<3>, V a, V b, V c) { return a + b * c; }
+WICK_FORMULA(Lerp, "lerp", Real<3>, V a, V b, V w) { return select(abs(w) < V(0.5), a + w * (b - a), b - (b - a) * (V(1) - w)); }
 WICK_FORMULA(Combine, "combine", Real<5>, V x, V a, V y, V b, V c) { return x * a + (y * b + c); }
 WICK_FORMULA(Subcmul, "subcmul", Real<3>, V a, V b, V c) { return a - b * c; }
 WICK_FORMULA(OverDeviation, "over_deviation", Real<3>, V x, V variance, V eps) { return x / sqrt(variance + eps); }
@@ -83,6 +84,8 @@ WICK_FORMULA(Exp, "exp", Real<1>, V x) { return exp(x); }
 WICK_FORMULA(Expm1, "expm1", Real<1>, V x) { return expm1(x); }
 WICK_FORMULA(Log, "log", Real<1>, V x) { return log(x); }
 WICK_FORMULA(Log1p, "log1p", Real<1>, V x) { return log1p(x); }
+WICK_FORMULA(Log2, "log2", Real<1>, V x) { return log2(x); }
+WICK_FORMULA(Log10, "log10", Real<1>, V x) { return log10(x); }
 WICK_FORMULA(Sqrt, "sqrt", Real<1>, V x) { return sqrt(x); }
 WICK_FORMULA(Rsqrt, "rsqrt", Real<1>, V x) { return V(1) / sqrt(x); }
 WICK_FORMULA(Erf, "erf", Real<1>, V x) { return erf(x); }
@@ -165,16 +168,40 @@ WICK_FORMULA(MishBackward, "mish_backward", Real<2>, V g, V x) {
   return g * share * (n + limited * V(4) * power * (power + V(1)) * share);
 }
 
+WICK_FORMULA(SmoothL1, "smooth_l1", Real<3>, V x, V target, V beta) {
+  const V distance = abs(x - target);
+  return select(distance < beta, distance * distance / (beta + beta), distance - beta * V(0.5));
+}
+
+WICK_FORMULA(SmoothL1Backward, "smooth_l1_backward", Real<4>, V g, V x, V target, V beta) {
+  return g * Clamp::apply((x - target) / beta, V(-1), V(1));
+}
+
+// The softplus of x and of -x share their tail. No terms cancel, so a small loss keeps its digits.
+WICK_FORMULA(LogitLoss, "logit_loss", Real<3>, V x, V target, V pos_weight) {
+  const V yes = target * pos_weight;
+  const V no = V(1) - target;
+  return log1p(exp(-abs(x))) * (yes + no) + abs(x) * select(x < V(0), yes, no);
+}
+
+WICK_FORMULA(LogitLossBackward, "logit_loss_backward", Real<4>, V g, V x, V target, V pos_weight) {
+  const V yes = target * pos_weight;
+  const V no = V(1) - target;
+  const V odds = exp(-abs(x));
+  return g * select(x < V(0), no * odds - yes, no - yes * odds) / (V(1) + odds);
+}
+
 #undef WICK_FORMULA
 
 /// Back ends make a kernel of each, under its name.
-using All = std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Combine,
+using All = std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Lerp, Combine,
                        Subcmul, OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where, NanToNum, MaskedScale, Abs,
-                       Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sqrt, Rsqrt, Erf, Sin, Cos, Tan, Asin,
-                       Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6, Relu6Backward, LeakyRelu,
+                       Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Log2, Log10, Sqrt, Rsqrt, Erf, Sin, Cos,
+                       Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6, Relu6Backward, LeakyRelu,
                        LeakyReluBackward, Elu, EluBackward, Tanh, TanhBackward, Sigmoid, SigmoidBackward, Softplus,
                        SoftplusBackward, Silu, SiluBackward, Hardsigmoid, HardsigmoidBackward, Hardswish,
-                       HardswishBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward>;
+                       HardswishBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward, SmoothL1,
+                       SmoothL1Backward, LogitLoss, LogitLossBackward>;
 
 inline constexpr int kCount = std::tuple_size_v<All>;
 inline constexpr int kMaxArity = 5;
