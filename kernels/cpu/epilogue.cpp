@@ -76,7 +76,7 @@ Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
       if (view.pitch != 0 && view.step == 1) matrices_.push_back(operands.back());
     }
     if (!remaining_.empty() || !absorb(step.op->name, operands)) {
-      remaining_.push_back({element_loops<T>().pointwise[formulas::position_of(step.op->name)], operands,
+      remaining_.push_back({step.op->name, element_loops<T>().pointwise[formulas::position_of(step.op->name)], operands,
                             std::any_of(operands.begin(), operands.end(), std::mem_fn(&Operand::is_narrow))});
     }
   }

@@ -34,6 +34,13 @@ class Epilogue {
 
   bool has_remaining() const { return !remaining_.empty(); }
 
+  /// Leaves the last remaining step to the caller, if it is this op of one operand.
+  bool give_up_last(std::string_view op) {
+    const bool matches = has_remaining() && remaining_.back().op == op;
+    if (matches) remaining_.pop_back();
+    return matches;
+  }
+
   /// Applies the steps that the `Finish` left to `block`, which starts at this row and column.
   void apply_remaining(Kernel::Inputs inputs, std::int64_t row, std::int64_t column, const OutputBlock<T>& block) const;
 
@@ -67,6 +74,7 @@ class Epilogue {
   using Operands = FixedVector<Operand, formulas::kMaxArity>;
 
   struct Step {
+    std::string_view op;
     PointwiseLoop<T> loop;
     Operands operands;
     bool widens = false;

@@ -381,6 +381,7 @@ struct PairLoops {
 
   /// From contiguous rows of f32 to bf16. Like the dot product, it takes subnormal numbers for zero.
   CopyLoop narrow;
+  CopyLoop narrow_silu;  ///< applies SiLU on the way
 
   WinogradReaders<BFloat16> winograd2;
   WinogradReaders<BFloat16> winograd4;

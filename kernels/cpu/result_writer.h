@@ -11,7 +11,8 @@ namespace wick::cpu {
 template <class T>
 class ResultWriter {
  public:
-  ResultWriter(const KernelRequest& request, const Product& product, const Epilogue<T>& epilogue)
+  /// May take over the last step of `epilogue`.
+  ResultWriter(const KernelRequest& request, const Product& product, Epilogue<T>& epilogue)
       : size_(product.grid.output),
         pitch_(product.output_pitch),
         line_pitch_(product.output_line_pitch),
@@ -19,8 +20,9 @@ class ResultWriter {
         element_bytes_(size_of(request.outputs[0].dtype())) {
     const DType dtype = request.outputs[0].dtype();
     if (dtype != dtype_of<T>() || line_pitch_ != 0) copy_ = copy_loop(dtype_of<T>(), dtype);
-    if (dtype == DType::bf16 && pair_loops() != nullptr) copy_ = pair_loops()->narrow;
     narrows_in_registers_ = dtype == DType::bf16 && line_pitch_ == 0 && !epilogue.has_remaining();
+    if (dtype == DType::bf16 && pair_loops() != nullptr)
+      copy_ = epilogue.give_up_last("silu") ? pair_loops()->narrow_silu : pair_loops()->narrow;
   }
 
   std::int64_t element_bytes() const { return element_bytes_; }

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "../op_table/table.h"
+#include "../op_table/running.h"
 #include "../support/testing.h"
 
 namespace wick::test {
@@ -117,6 +117,17 @@ TEST_CASE("a deep convolution rounds little more than a shallow one") {
       const Tensor exact = conv2d(x.to(DType::f64), weight.to(DType::f64), {}, options);
       CHECK((norm(conv2d(x, weight, {}, options) - exact) / norm(exact)).item<double>() < 5 * 2.3e-7);
     }
+  });
+}
+
+TEST_CASE("SiLU after a bf16 layer errs little more than its rounding, over all of bf16's range") {
+  const Tensor magnitudes = exp(linspace(-80, 88, 8192));
+  const Tensor x = cat({magnitudes, -clamp(magnitudes, {}, 80)}).view({-1, 2}).to(DType::bf16);
+  const OpCase layer{.op = [](const Tensors& inputs) { return silu(linear(inputs[0], inputs[1])); }};
+  const Tensor expected = silu(x.to(DType::f64));
+  for_each_isa([&] {
+    const Tensor result = run_compiled(layer, {x, eye(2).to(DType::bf16)}, 1);
+    CHECK(amax(abs(result / expected - 1)).item<double>() < 1.05 * 0x1p-8);
   });
 }
 

@@ -45,13 +45,27 @@ struct PairProduct : PlainProduct {
   }
 }
 
+Floats unchanged(Floats x) { return x; }
+
+/// Good to a tenth of the rounding to bf16 that follows, in half of the exact formula's instructions.
+Floats coarse_silu(Floats x) {
+  const Floats power = x * Floats(-1.44269504F);
+  const Floats fraction = Floats::of(_mm512_reduce_ps(power.packet, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC));
+  Floats series(0.07802452F);
+  for (const float coefficient : {0.2260672F, 0.6958335F, 0.9999252F})
+    series = fma(series, fraction, Floats(coefficient));
+  return x *
+         Floats::of(_mm512_rcp14_ps((Floats::of(_mm512_scalef_ps(series.packet, power.packet)) + Floats(1)).packet));
+}
+
+template <Floats (*Function)(Floats)>
 [[gnu::flatten]] void narrow(const CopyBlock& shared) {
   const CopyBlock block = shared;
   for (std::int64_t row = 0; row < block.rows; ++row) {
     const float* const in = static_cast<const float*>(block.in) + row * block.in_pitch;
     BFloat16* const out = static_cast<BFloat16*>(block.out) + row * block.out_pitch;
     for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-      Floats::load(in + column, count).store(out + column, count);
+      Function(Floats::load(in + column, count)).store(out + column, count);
     });
   }
 }
@@ -64,7 +78,8 @@ extern constinit const PairLoops kPairLoops{
     .gather = gather_pairs,
     .depthwise = channelwise<float, Channelwise::depthwise, BFloat16>,
     .sliding = sliding_loops<BFloat16>(),
-    .narrow = narrow,
+    .narrow = narrow<unchanged>,
+    .narrow_silu = narrow<coarse_silu>,
     .winograd2 = winograd_readers<2, BFloat16>(),
     .winograd4 = winograd_readers<4, BFloat16>(),
     .integer_gemm = gemm<float, IntegerProduct>,

@@ -81,24 +81,39 @@ template <class T>
   using V = Vec<T>;
   const SoftmaxBlock<T> block = shared;  // the stores below could alias the original
   const std::int64_t columns = block.out.columns;
-  for (std::int64_t row = 0; row < block.out.rows; ++row) {
-    const T* const in = block.values + row * block.out.pitch;
-    T* const out = block.out.data + row * block.out.pitch;
-    const auto value = [&](std::int64_t column, std::int64_t count)
-                           WICK_INLINED { return V::load(in + column, count); };
-    const T peak = fold_row<T, formulas::Maximum>(columns, value);
-    const bool is_masked = block.allows_masked_rows && peak == formulas::identity_of<T, formulas::Maximum>();
-    const V largest(is_masked ? 0 : peak);
-    const T total = sum_row<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-      const V weight = exp(value(column, count) - largest);
-      if (!block.logarithm) weight.store(out + column, count);
-      return weight;
+  // Each pass over a short row waits for the one before, so several rows take their turns together.
+  constexpr std::int64_t most_rows = 16;
+  const std::int64_t together = columns <= 256 ? most_rows : 1;
+  for (std::int64_t first = 0; first < block.out.rows; first += together) {
+    const std::int64_t rows = block.out.rows - first < together ? block.out.rows - first : together;
+    const auto each_row = [&](const auto& pass) WICK_INLINED {
+      for (std::int64_t row = 0; row < rows; ++row)
+        pass(row, block.values + (first + row) * block.out.pitch, block.out.data + (first + row) * block.out.pitch);
+    };
+    T peaks[most_rows];
+    T totals[most_rows];
+    each_row([&](std::int64_t row, const T* in, T* /*out*/) WICK_INLINED {
+      const T peak = fold_row<T, formulas::Maximum>(
+          columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED { return V::load(in + column, count); });
+      peaks[row] = block.allows_masked_rows && peak == formulas::identity_of<T, formulas::Maximum>() ? 0 : peak;
     });
-    const V correction = block.logarithm ? log(V(total)) : V(is_masked ? 0 : 1 / total);
-    for_each_vector<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-      const V result =
-          block.logarithm ? value(column, count) - largest - correction : V::load(out + column, count) * correction;
-      result.store(out + column, count);
+    each_row([&](std::int64_t row, const T* in, T* out) WICK_INLINED {
+      const V peak(peaks[row]);
+      totals[row] = sum_row<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+        const V weight = exp(V::load(in + column, count) - peak);
+        if (!block.logarithm) weight.store(out + column, count);
+        return weight;
+      });
+    });
+    each_row([&](std::int64_t row, const T* in, T* out) WICK_INLINED {
+      const V peak(peaks[row]);
+      // Only a masked row adds up to zero.
+      const V correction = block.logarithm ? log(V(totals[row])) : V(totals[row] == 0 ? 0 : 1 / totals[row]);
+      for_each_vector<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+        const V result = block.logarithm ? V::load(in + column, count) - peak - correction
+                                         : V::load(out + column, count) * correction;
+        result.store(out + column, count);
+      });
     });
   }
 }
