@@ -177,17 +177,18 @@ class ScatterKernel final : public Kernel {
       });
     }
     walk.for_each(1, indices, [=](std::int64_t list, std::int64_t table, std::int64_t count) {
-      std::int64_t i = 0;
-      for (; i + kGroup <= count; i += kGroup) {
-        T sums[kGroup];  // apart from both, so that the compiler uses vectors
-        for (int j = 0; j < kGroup; ++j) sums[j] = to[table + i + j] + from[list + i + j];
-        std::memcpy(to + table + i, sums, sizeof sums);
+      if constexpr (std::is_floating_point_v<T>) {
+        if (count >= kLongRun) {
+          const InputBlock<T> terms[]{{to + table}, {from + list}};
+          return element_loops<T>().pointwise[kAdd](terms, {to + table, 0, 1, count});
+        }
       }
-      for (; i < count; ++i) to[table + i] += from[list + i];
+      for (std::int64_t i = 0; i < count; ++i) to[table + i] += from[list + i];
     });
   }
 
-  static constexpr int kGroup = 4;
+  static constexpr int kAdd = formulas::position_of("add");
+  static constexpr std::int64_t kLongRun = 32;
   /// Threads that wrote shorter runs would fight over cache lines.
   static constexpr std::int64_t kLeastRun = 128;
 

@@ -343,9 +343,14 @@ struct CopyLoops {
   CopyLoop between[kDTypes.size()][kDTypes.size()];  ///< [from][to]
 };
 
+struct LogicalLoops {
+  PointwiseLoop<bool> of[formulas::kCount];  ///< null but for the bitwise formulas
+};
+
 /// The loops that are built for each instruction set.
 struct Variant {
   ElementLoops<float> elements;
+  LogicalLoops logical;
   RowLoops<float> rows;
   WindowLoops<float> windows;
   WindowLoops<double> f64_windows;
@@ -396,7 +401,6 @@ struct PairLoops {
 struct PortableLoops {
   ElementLoops<double> f64_elements;
   ElementLoops<std::int64_t> i64_elements;
-  PointwiseLoop<bool> logical[formulas::kCount];  ///< null but for the bitwise formulas
   RowLoops<double> f64_rows;
 };
 

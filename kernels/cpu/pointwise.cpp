@@ -68,8 +68,8 @@ class PointwiseKernel final : public Kernel {
 std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula) {
   // The output may be narrower than the operands, in place or for a comparison; it is still computed in their dtype.
   const DType dtype = promote_types(request.outputs[0].dtype(), result_type(request.inputs));
-  if (dtype == DType::boolean && kPortableLoops.logical[formula] != nullptr)
-    return std::make_unique<PointwiseKernel<bool>>(request, kPortableLoops.logical[formula]);
+  const PointwiseLoop<bool> logical = current_variant().logical.of[formula];
+  if (dtype == DType::boolean && logical != nullptr) return std::make_unique<PointwiseKernel<bool>>(request, logical);
   return make_kernel<PointwiseKernel>(dtype, request, formula);
 }
 

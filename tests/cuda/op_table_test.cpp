@@ -9,8 +9,9 @@ TEST_SUITE_BEGIN("ops");
 
 DEVICE_TEST("every kernel of the CPU has a counterpart") {
   // A primitive op has no other way to run, so the CPU has them all.
-  const std::vector<std::string> own = backend_of(device()).kernel_names();
-  CHECK(own == backend_of(Device::cpu()).kernel_names());
+  std::vector<std::string> expected = backend_of(Device::cpu()).kernel_names();
+  for (const char* composite : {"flip", "bilinear_sample"}) std::erase(expected, composite);  // these run in parts
+  CHECK(backend_of(device()).kernel_names() == expected);
 }
 
 DEVICE_TEST("op table: every dtype and layout agrees with the reference") {

@@ -1,5 +1,8 @@
+#include <wick/storage.h>
+
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "../op_table/running.h"
@@ -145,6 +148,29 @@ TEST_CASE("16-bit floats round to the nearest even") {
       for (const double value : through(kNan, dtype)) CHECK(std::isnan(value));
     }
   });
+}
+
+TEST_CASE("moving elements keeps every bit") {
+  for (const DType dtype : {DType::f16, DType::bf16, DType::i32}) {
+    // Each pattern of 16 bits, in both halves of a word.
+    std::vector<std::uint16_t> bits(2 << 16);
+    for (std::size_t i = 0; i < bits.size(); ++i) bits[i] = static_cast<std::uint16_t>(i / 2);
+    const Tensor all =
+        from_blob(bits.data(), TensorSpec::contiguous({(4 << 16) / size_of(dtype)}, dtype, Device::cpu()));
+    for_each_isa([&] {
+      for (const std::int64_t rows : {4, 256}) {
+        const Tensor turned = flip(all.view({rows, -1}), 1).t().contiguous();
+        const Tensor back = flip(turned.t().contiguous(), 1).clone();
+        CHECK(std::memcmp(back.storage()->data(), bits.data(), 4 << 16) == 0);
+      }
+    });
+  }
+}
+
+TEST_CASE("a triangle keeps large integers and truth values") {
+  constexpr std::int64_t large = (std::int64_t{1} << 60) + 1;
+  CHECK(equal(tril(full({2, 2}, large)), tensor({1, 0, 1, 1}).view({2, 2}) * large));
+  CHECK(values(triu(ones({2, 2}, DType::boolean), 1)) == Values{0, 1, 0, 0});
 }
 
 TEST_CASE("conversions between all dtypes keep small whole numbers") {

@@ -40,6 +40,12 @@ template <class From, class To>
       }
     } else if (block.in_step == 0 && block.out_step == 1) {
       const To value = convert<To>(*in);
+      const char zeros[sizeof value]{};
+      // The C library clears whole lines without reading them.
+      if (block.columns > 256 && std::memcmp(static_cast<const void*>(&value), zeros, sizeof zeros) == 0) {
+        std::memset(static_cast<void*>(out), 0, block.columns * sizeof value);
+        continue;
+      }
       for (std::int64_t i = 0; i < block.columns; ++i) out[i] = value;
     } else if (std::is_same_v<From, To> && block.in_step == -1 && block.out_step == 1) {
       for (std::int64_t i = 0; i < block.columns; ++i) out[i] = convert<To>(in[-i]);
@@ -47,6 +53,16 @@ template <class From, class To>
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < block.columns; ++i) out[i * block.out_step] = convert<To>(in[i * block.in_step]);
     }
+  }
+}
+
+/// Stores values that were loaded from `From`. Those of bf16 need no rounding, and keep their bits.
+template <class From, class To>
+WICK_INLINE void store_copied(Floats values, To* to, std::int64_t count) {
+  if constexpr (std::is_same_v<From, BFloat16> && std::is_same_v<To, BFloat16>) {
+    store_low_halves(reinterpret_cast<Words>(values.packet) >> 16, to, count);
+  } else {
+    values.store(to, count);
   }
 }
 
@@ -63,7 +79,7 @@ WICK_INLINE void transpose(const From* in, std::int64_t in_pitch, To* out, std::
     packets::ptranspose(square);
     WICK_UNROLL
     for (int i = 0; i < lanes; ++i) {
-      if (i < width) Floats::of(square.packet[i]).store(out + (column + i) * out_pitch + row, height);
+      if (i < width) store_copied<From>(Floats::of(square.packet[i]), out + (column + i) * out_pitch + row, height);
     }
   };
   for (std::int64_t row = 0; row < rows; row += lanes) {
@@ -96,7 +112,8 @@ WICK_INLINE void interleave(const From* in, std::int64_t in_pitch, To* out, std:
       }
       (std::make_integer_sequence<int, lanes>{});
       if (values > first)
-        Floats::of(reinterpret_cast<Floats::Packet>(mixed)).store(out + column * Pitch + first, values - first);
+        store_copied<From>(Floats::of(reinterpret_cast<Floats::Packet>(mixed)), out + column * Pitch + first,
+                           values - first);
     });
   });
 }
@@ -114,7 +131,8 @@ template <class From, class To>
   if (block.in_step == 1 && block.out_step == 1 && !suits_library) {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       for_each_vector<float>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-        Floats::load(in + row * block.in_pitch + column, count).store(out + row * block.out_pitch + column, count);
+        store_copied<From>(Floats::load(in + row * block.in_pitch + column, count),
+                           out + row * block.out_pitch + column, count);
       });
     }
   } else if (block.in_step == 1 && block.out_pitch == 1 && (block.out_step == 3 || block.out_step == 4) &&
@@ -137,16 +155,21 @@ constexpr CopyLoops copy_loops() {
   using Types = std::tuple<BoolByte, std::uint8_t, std::int8_t, std::int32_t, std::int64_t, Eigen::half,
                            Eigen::bfloat16, float, double>;
   constexpr int count = kDTypes.size();
-  CopyLoops loops = []<int... Pair>(std::integer_sequence<int, Pair...>) {
-    return CopyLoops{{copy<std::tuple_element_t<Pair / count, Types>, std::tuple_element_t<Pair % count, Types>>...}};
+  CopyLoops loops{};
+  [&]<int... Pair>(std::integer_sequence<int, Pair...>) {
+    ((loops.between[Pair / count][Pair % count] =
+          copy<std::tuple_element_t<Pair / count, Types>, std::tuple_element_t<Pair % count, Types>>),
+     ...);
   }
   (std::make_integer_sequence<int, count * count>{});
-  constexpr int f32 = static_cast<int>(DType::f32);
-  constexpr int bf16 = static_cast<int>(DType::bf16);
-  loops.between[f32][f32] = copy_floats<float, float>;
-  loops.between[f32][bf16] = copy_floats<float, BFloat16>;
-  loops.between[bf16][f32] = copy_floats<BFloat16, float>;
-  loops.between[bf16][bf16] = copy_floats<BFloat16, BFloat16>;
+  const auto between = [&](DType from, DType to) -> CopyLoop& {
+    return loops.between[static_cast<int>(from)][static_cast<int>(to)];
+  };
+  between(DType::f32, DType::bf16) = copy_floats<float, BFloat16>;
+  between(DType::bf16, DType::f32) = copy_floats<BFloat16, float>;
+  // These move bits, so they serve any dtype of their size.
+  between(DType::f32, DType::f32) = between(DType::i32, DType::i32) = copy_floats<float, float>;
+  between(DType::bf16, DType::bf16) = between(DType::f16, DType::f16) = copy_floats<BFloat16, BFloat16>;
   return loops;
 }
 

@@ -46,6 +46,27 @@ WICK_INLINE void for_each_constant(const Body& body) {
 /// The bits of a vector of floats.
 using Words = std::uint32_t __attribute__((vector_size(sizeof(packets::packet_traits<float>::type))));
 
+#if defined(__AVX512BW__)
+WICK_INLINE void store_halves(__m256i halves, BFloat16* to, std::int64_t count) {
+  count >= 16 ? _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), halves)
+              : _mm256_mask_storeu_epi16(to, (1U << count) - 1, halves);
+}
+#endif
+
+/// Of the first `count` words.
+WICK_INLINE void store_low_halves(Words words, BFloat16* to, std::int64_t count) {
+#if defined(__AVX512BW__)
+  store_halves(_mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(words)), to, count);
+#else
+  constexpr int lanes = sizeof words / sizeof words[0];
+  std::uint32_t values[lanes];
+  std::memcpy(values, &words, sizeof values);
+  for (int i = 0; i < lanes; ++i) {
+    if (i < count) to[i].bits = static_cast<std::uint16_t>(values[i]);
+  }
+#endif
+}
+
 /// One SIMD register of `T`, on Eigen's packets.
 template <class T>
 struct Vec {
@@ -110,23 +131,10 @@ struct Vec {
   WICK_INLINE void store(BFloat16* to, std::int64_t count = lanes) const {
 #if defined(__AVX512BF16__)
     // Like the dot product beside it, this takes subnormal numbers for zero.
-    const auto halves = reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(packet));
+    store_halves(reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(packet)), to, count);
 #else
     const auto words = reinterpret_cast<Words>(select(is_number(), *this, Vec(__builtin_nanf(""))).packet);
-    const Words rounded = (words + 0x7fff + ((words >> 16) & 1)) >> 16;
-#endif
-#if defined(__AVX512BW__)
-#if !defined(__AVX512BF16__)
-    const __m256i halves = _mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(rounded));
-#endif
-    count >= lanes ? _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), halves)
-                   : _mm256_mask_storeu_epi16(to, first_lanes(count), halves);
-#else
-    std::uint32_t values[lanes];
-    std::memcpy(values, &rounded, sizeof values);
-    for (int i = 0; i < lanes; ++i) {
-      if (i < count) to[i].bits = static_cast<std::uint16_t>(values[i]);
-    }
+    store_low_halves((words + 0x7fff + ((words >> 16) & 1)) >> 16, to, count);
 #endif
   }
 

@@ -56,13 +56,19 @@ constinit const Op kWeightGradient{
                 const OpOutputs& outputs) { return mm_flop(call.inputs[1].shape(), outputs[0].shape()); },
 };
 
+/// Laid out like the weight, which is transposed where it comes from `matmul`.
+Tensor weight_gradient(const Tensor& x, const Tensor& grad, const TensorSpec& weight) {
+  const bool is_transposed = weight.strides[0] == 1 && weight.strides[1] > 1;
+  return is_transposed ? call_op(kWeightGradient, {grad, x}).t() : call_op(kWeightGradient, {x, grad});
+}
+
 constinit const Op kLinear{
     .name = "linear",
     .infer = infer_linear,
     .gradient =
         [](Backward& b) {
           b.set(2, b.grad());
-          if (b.needs(1)) b.set(1, call_op(kWeightGradient, {as_rows(b.input(0)), as_rows(b.grad())}));
+          if (b.needs(1)) b.set(1, weight_gradient(as_rows(b.input(0)), as_rows(b.grad()), b.input_spec(1)));
           if (b.needs(0)) b.set(0, matmul(b.grad(), b.input(1)));
         },
     .keeps = {.factors = {0, 1}},

@@ -3,12 +3,12 @@
 #include <wick/ops/factories.h>
 #include <wick/ops/indexing.h>
 #include <wick/ops/join.h>
-#include <wick/ops/logic.h>
 #include <wick/ops/rearrange.h>
 
 #include <algorithm>
 
 #include "checks.h"
+#include "pointwise.h"
 
 namespace wick {
 namespace {
@@ -97,12 +97,31 @@ Tensor pad_from_within(const Tensor& x, std::int64_t dim, std::int64_t before, s
   });
 }
 
+void where_at_most_gradient(Backward& b);
+
+/// The first input where the second is at most the third, and elsewhere zero.
+constinit const Op kWhereAtMost{
+    .name = "where_at_most",
+    .infer =
+        [](const OpCall& call) {
+          OutputSpecs outputs = infer_pointwise(call);
+          outputs[0].dtype = call.inputs[0].dtype();
+          return outputs;
+        },
+    .gradient = where_at_most_gradient,
+    .keeps = {.inputs = {1, 2}},
+    .pointwise = true,
+};
+
+void where_at_most_gradient(Backward& b) { b.set(0, call_op(kWhereAtMost, {b.grad(), b.input(1), b.input(2)})); }
+
 /// The columns' numbers, and for each row that of the column where a diagonal crosses it.
 std::pair<Tensor, Tensor> crossings(std::string_view op, const Tensor& x, std::int64_t diagonal) {
   check(x.dim() >= 2, "{}: needs a matrix or a batch of them, not shape {}", op, x.shape());
   const std::int64_t first = std::clamp(diagonal, -x.size(-2), x.size(-1));
-  // Floats compare faster, and are exact up to here.
-  const TensorOptions numbers{x.size(-2) + x.size(-1) < 1 << 24 ? DType::f32 : DType::i64, x.device()};
+  // They meet the values in one dtype, which must hold both exactly.
+  const DType real = x.size(-2) + x.size(-1) < 1 << 24 ? DType::f32 : DType::f64;
+  const TensorOptions numbers{is_floating_point(x.dtype()) ? real : DType::i64, x.device()};
   return {arange(x.size(-1), numbers), arange(first, first + x.size(-2), 1, numbers).unsqueeze(1)};
 }
 
@@ -200,12 +219,12 @@ Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options) {
 
 Tensor tril(const Tensor& x, std::int64_t diagonal) {
   const auto [columns, crossing] = crossings("tril", x, diagonal);
-  return masked_fill(x, columns > crossing, 0);
+  return call_op(kWhereAtMost, {x, columns, crossing});
 }
 
 Tensor triu(const Tensor& x, std::int64_t diagonal) {
   const auto [columns, crossing] = crossings("triu", x, diagonal);
-  return masked_fill(x, columns < crossing, 0);
+  return call_op(kWhereAtMost, {x, crossing, columns});
 }
 
 Tensor pixel_shuffle(const Tensor& x, std::int64_t factor) {

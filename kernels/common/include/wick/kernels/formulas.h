@@ -71,6 +71,7 @@ WICK_FORMULA(And, "bitwise_and", Bitwise, V a, V b) { return a & b; }
 WICK_FORMULA(Or, "bitwise_or", Bitwise, V a, V b) { return a | b; }
 WICK_FORMULA(Xor, "bitwise_xor", Bitwise, V a, V b) { return a ^ b; }
 WICK_FORMULA(Where, "where", Exact<3>, V a, V b, V condition) { return select(condition == V(0), b, a); }
+WICK_FORMULA(WhereAtMost, "where_at_most", Exact<3>, V x, V a, V b) { return select(a <= b, x, V(0)); }
 WICK_FORMULA(NanToNum, "nan_to_num", Real<5>, V x, V nan, V above, V below, V largest) { return select(abs(x) <= largest, x, select(V(0) < x, above, select(x < V(0), below, nan))); }
 WICK_FORMULA(MaskedScale, "masked_scale", Real<3>, V x, V mask, V scale) { return x * mask * scale; }
 
@@ -195,13 +196,13 @@ WICK_FORMULA(LogitLossBackward, "logit_loss_backward", Real<4>, V g, V x, V targ
 
 /// Back ends make a kernel of each, under its name.
 using All = std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Lerp, Combine,
-                       Subcmul, OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where, NanToNum, MaskedScale, Abs,
-                       Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Log2, Log10, Sqrt, Rsqrt, Erf, Sin, Cos,
-                       Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6, Relu6Backward, LeakyRelu,
-                       LeakyReluBackward, Elu, EluBackward, Tanh, TanhBackward, Sigmoid, SigmoidBackward, Softplus,
-                       SoftplusBackward, Silu, SiluBackward, Hardsigmoid, HardsigmoidBackward, Hardswish,
-                       HardswishBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward, SmoothL1,
-                       SmoothL1Backward, LogitLoss, LogitLossBackward>;
+                       Subcmul, OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where, WhereAtMost, NanToNum,
+                       MaskedScale, Abs, Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Log2, Log10, Sqrt,
+                       Rsqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6,
+                       Relu6Backward, LeakyRelu, LeakyReluBackward, Elu, EluBackward, Tanh, TanhBackward, Sigmoid,
+                       SigmoidBackward, Softplus, SoftplusBackward, Silu, SiluBackward, Hardsigmoid,
+                       HardsigmoidBackward, Hardswish, HardswishBackward, Gelu, GeluBackward, GeluTanh,
+                       GeluTanhBackward, Mish, MishBackward, SmoothL1, SmoothL1Backward, LogitLoss, LogitLossBackward>;
 
 inline constexpr int kCount = std::tuple_size_v<All>;
 inline constexpr int kMaxArity = 5;
