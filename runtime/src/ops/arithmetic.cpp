@@ -42,12 +42,7 @@ constinit const Op kAddcmul{.name = "addcmul",
 
 constinit const Op kScaleAndShift{
     .name = "addcmul",
-    .infer =
-        [](const OpCall& call) {
-          OutputSpecs outputs = infer_pointwise(call);
-          outputs[0].dtype = call.inputs[1].dtype();
-          return outputs;
-        },
+    .infer = infer_with_dtype_of<1>,
     .gradient = addcmul_gradient,
     .keeps = {.factors = {1, 2}},
     .pointwise = true,

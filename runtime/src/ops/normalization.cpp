@@ -77,12 +77,7 @@ Tensor standardized(const Tensor& x, const Moments& moments, double eps, const T
 /// `x * a + y * b + c`, of the dtype of `x`.
 constinit const Op kCombine{
     .name = "combine",
-    .infer =
-        [](const OpCall& call) {
-          OutputSpecs outputs = infer_pointwise(call);
-          outputs[0].dtype = call.inputs[0].dtype();
-          return outputs;
-        },
+    .infer = infer_with_dtype_of<0>,
     .decompose = [](const OpCall& call) -> OpOutputs {
       const auto in = call.inputs;
       return {addcmul(addcmul(in[4], in[0], in[1]), in[2], in[3]).to(in[0].dtype())};

@@ -16,6 +16,14 @@ OutputSpecs infer_real(const OpCall& call);
 /// For ops that mean nothing on truth values.
 OutputSpecs infer_numeric(const OpCall& call);
 
+/// For ops whose result has the dtype of one input, however wide the others are.
+template <std::size_t Input>
+OutputSpecs infer_with_dtype_of(const OpCall& call) {
+  OutputSpecs outputs = infer_pointwise(call);
+  outputs[0].dtype = call.inputs[Input].dtype();
+  return outputs;
+}
+
 /// Calls a pointwise op on operands that may be plain numbers, in place if there is a `destination`.
 Tensor apply(const Op& op, std::initializer_list<Operand> operands, const Tensor* destination = nullptr);
 

@@ -102,12 +102,7 @@ void where_at_most_gradient(Backward& b);
 /// The first input where the second is at most the third, and elsewhere zero.
 constinit const Op kWhereAtMost{
     .name = "where_at_most",
-    .infer =
-        [](const OpCall& call) {
-          OutputSpecs outputs = infer_pointwise(call);
-          outputs[0].dtype = call.inputs[0].dtype();
-          return outputs;
-        },
+    .infer = infer_with_dtype_of<0>,
     .gradient = where_at_most_gradient,
     .keeps = {.inputs = {1, 2}},
     .pointwise = true,
