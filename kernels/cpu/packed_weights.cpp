@@ -18,7 +18,7 @@ constexpr std::int64_t kLeastThreadedSize = 65536;
 /// That adds about a tenth to the layer's time at most, and saves a copy of up to four times their size.
 constexpr std::int64_t kLargestRepackedBytes = 1200 << 10;
 constexpr std::int64_t kFewestRepackedRows = 200;
-constexpr std::int64_t kFewestRepackedTiles = 50;
+constexpr std::int64_t kFewestRepackedTiles = 12;
 
 /// Winograd's weights for stride 2 are each used twice as often, so the workers together make larger ones on each run.
 constexpr std::int64_t kLargestSharedBytes = 5 << 20;
@@ -48,8 +48,7 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
                                                        : product.grid.count() >= kFewestRepackedRows * request.threads;
   is_cheap_ = is_used_often && form.quantize == nullptr && form.pair_rows == nullptr &&
               size() * std::int64_t{sizeof(T)} <= kLargestRepackedBytes;
-  const bool is_shared_anew = form.transform != nullptr && product.grid.window.stride.h > 1 &&
-                              form.tiles >= kFewestRepackedTiles &&
+  const bool is_shared_anew = form.transform != nullptr && product.grid.window.stride.h > 1 && form.tiles >= 50 &&
                               size() * std::int64_t{sizeof(T)} <= kLargestSharedBytes;
   if (is_cheap_ || is_shared_anew || !has_lasting_weights(request)) {
     source.drop_outdated_derived();

@@ -1,7 +1,9 @@
+#include <wick/dispatch.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
 #include <wick/nn/module.h>
 #include <wick/ops/factories.h>
+#include <wick/parallel.h>
 #include <wick/storage.h>
 
 #include <set>
@@ -48,7 +50,7 @@ LoadReport compare(const std::vector<Slot>& slots, const NamedTensors& state) {
 }
 
 /// Each kind of problem with its count and one example; empty if there is none.
-std::string summarise(const LoadReport& report, const NamedTensors& own, const NamedTensors& state) {
+std::string summarise(const LoadReport& report, const Module& module, const NamedTensors& state) {
   std::string text;
   const auto add = [&](const std::vector<std::string>& keys, std::string_view kind) {
     if (keys.empty()) return;
@@ -60,9 +62,29 @@ std::string summarise(const LoadReport& report, const NamedTensors& own, const N
   add(report.mismatched, "of another shape");
   if (!report.mismatched.empty()) {
     text += fmt::format(": {} where the model has {}", state.at(report.mismatched[0]).shape(),
-                        own.at(report.mismatched[0]).shape());
+                        module.state_dict().at(report.mismatched[0]).shape());
   }
   return text;
+}
+
+/// What the slots without memory get, where that is on the CPU and too small to keep several threads busy by itself.
+std::vector<Tensor> small_copies(const std::vector<Slot>& slots, const NamedTensors& state) {
+  constexpr std::int64_t largest = 1 << 20;
+  std::vector<Tensor> copies(slots.size());
+  std::unordered_set<const void*> seen;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const auto& [key, tensor, role] = slots[i];
+    if (tensor.device().is_meta() && tensor.numel() <= largest && state.contains(key) &&
+        state.at(key).shape() == tensor.shape() && state.at(key).device().is_cpu() &&
+        seen.insert(tensor.identity()).second)
+      copies[i] = empty(tensor.shape(), {tensor.dtype(), Device::cpu()});
+  }
+  // Modes see only their own thread's ops.
+  parallel_for(seen.empty() || Mode::any_active() ? 1 : get_num_threads(), std::ssize(slots),
+               [&](std::int64_t i, int /*worker*/) {
+                 if (copies[i].defined()) copies[i].copy_(state.at(slots[i].key).detach());
+               });
+  return copies;
 }
 
 }  // namespace
@@ -76,12 +98,18 @@ NamedTensors Module::state_dict() const {
 LoadReport Module::load_state_dict(const NamedTensors& state, bool strict) {
   const std::vector<Slot> slots = saved_slots(*this);
   LoadReport report = compare(slots, state);
-  const std::string problems = summarise(report, state_dict(), state);
+  const std::string problems = summarise(report, *this, state);
   const bool matches_nothing = !slots.empty() && !state.empty() && report.unexpected.size() == state.size();
   check(problems.empty() || !(strict || matches_nothing), "the tensors do not fit {}: {}", type_name(), problems);
 
   const NoGrad no_grad;
-  for (const auto& [key, tensor, role] : slots) {
+  const std::vector<Tensor> copies = small_copies(slots, state);
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const auto& [key, tensor, role] = slots[i];
+    if (copies[i].defined()) {
+      tensor.set_data(copies[i]);
+      continue;
+    }
     const bool is_given = state.contains(key) && state.at(key).shape() == tensor.shape();
     if (tensor.device().is_meta() && !state.empty() && (is_given || role == Role::optional_buffer)) {
       const TensorOptions options{tensor.dtype(), (is_given ? state.at(key) : state.begin()->second).device()};

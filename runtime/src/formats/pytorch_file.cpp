@@ -84,13 +84,15 @@ Value parse_zip(std::string_view contents) {
   check(!archive.contains(root + "byteorder") || text_of(*archive.read(root + "byteorder")) == "little",
         "it comes from a big-endian machine; load it in PyTorch on this one and save it again");
   Storages storages([&](const std::string& key, std::int64_t bytes) {
-    std::shared_ptr<Storage> storage = archive.read(root + "data/" + key);
+    std::shared_ptr<Storage> storage = archive.promise(root + "data/" + key);
     check(storage->bytes() == bytes, "damaged: storage '{:.60}' has {} bytes, not {}", key, storage->bytes(), bytes);
     return storage;
   });
   const std::shared_ptr<Storage> pickled = archive.read(root + "data.pkl");
   std::string_view data = text_of(*pickled);
-  return storages.parse(data);
+  Value checkpoint = storages.parse(data);
+  archive.read_promised();
+  return checkpoint;
 }
 
 /// Five pickles: the magic number, a version, facts about the machine, the value, and the order of its storages. Then

@@ -3,7 +3,11 @@
 #include <wick/allocator.h>
 #include <wick/file.h>
 #include <wick/internal/check.h>
+#include <wick/parallel.h>
 #include <zip.h>
+
+#include <algorithm>
+#include <utility>
 
 namespace wick {
 namespace {
@@ -41,7 +45,8 @@ Archive open_archive(const Source& source, int flags) {
 }  // namespace
 
 ZipReader::ZipReader(std::string_view contents)
-    : archive_(open_archive(memory_source(contents), ZIP_RDONLY)),
+    : contents_(contents),
+      archive_(open_archive(memory_source(contents), ZIP_RDONLY)),
       budget_(std::max(contents.size() * kLargestRatio, kAlwaysAllowedBytes)) {}
 
 std::vector<std::string> ZipReader::names() const {
@@ -56,23 +61,51 @@ bool ZipReader::contains(const std::string& name) const {
   return zip_name_locate(archive_.get(), name.c_str(), 0) >= 0;
 }
 
-std::shared_ptr<Storage> ZipReader::read(const std::string& name) {
+ZipReader::Entry ZipReader::make_room(const std::string& name) {
   zip_stat_t entry;
   check(zip_stat(archive_.get(), name.c_str(), 0, &entry) == 0, "damaged: the archive lacks '{:.200}'", name);
   check(entry.size <= budget_, "the archive unpacks to more than {} times its size", kLargestRatio);
   budget_ -= entry.size;
-  auto bytes = std::make_shared<Storage>(static_cast<std::int64_t>(entry.size), Device::cpu());
-  bytes->mark_written();
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive_.get(), entry.index, 0),
-                                                                zip_fclose);
-  if (!file) fail("cannot read '{:.200}' in the archive: {}", name, zip_strerror(archive_.get()));
-  // Reading past the end compares the checksum, which PyTorch can be told to leave at zero.
+  return {name, entry.index, entry.crc != 0,
+          std::make_shared<Storage>(static_cast<std::int64_t>(entry.size), Device::cpu())};
+}
+
+void ZipReader::fill(zip* archive, const Entry& entry) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, entry.index, 0), zip_fclose);
+  if (!file) fail("cannot read '{:.200}' in the archive: {}", entry.name, zip_strerror(archive));
+  entry.bytes->mark_written();
+  // Reading past the end compares the checksum.
   char surplus = 0;
-  const bool is_whole = zip_fread(file.get(), bytes->data(), entry.size) == static_cast<zip_int64_t>(entry.size) &&
-                        (entry.crc == 0 || zip_fread(file.get(), &surplus, 1) == 0);
+  const bool is_whole = zip_fread(file.get(), entry.bytes->data(), entry.bytes->bytes()) == entry.bytes->bytes() &&
+                        (!entry.has_checksum || zip_fread(file.get(), &surplus, 1) == 0);
   if (!is_whole)
-    fail("damaged: '{:.200}' in the archive: {}; download or copy the file again", name, zip_file_strerror(file.get()));
-  return bytes;
+    fail("damaged: '{:.200}' in the archive: {}; download or copy the file again", entry.name,
+         zip_file_strerror(file.get()));
+}
+
+std::shared_ptr<Storage> ZipReader::read(const std::string& name) {
+  const Entry entry = make_room(name);
+  fill(archive_.get(), entry);
+  return entry.bytes;
+}
+
+std::shared_ptr<Storage> ZipReader::promise(const std::string& name) {
+  return promised_.emplace_back(make_room(name)).bytes;
+}
+
+void ZipReader::read_promised() {
+  const std::vector<Entry> entries = std::exchange(promised_, {});
+  std::int64_t bytes = 0;
+  for (const Entry& entry : entries) bytes += entry.bytes->bytes();
+  // An archive serves one thread, so each helper opens its own, which is worth it for a share of this size.
+  const std::int64_t least_share = (1 << 20) + 2048 * zip_get_num_entries(archive_.get(), 0);
+  const auto threads = static_cast<int>(std::clamp<std::int64_t>(bytes / least_share, 1, get_num_threads()));
+  std::vector<std::shared_ptr<zip>> archives(threads);
+  archives[0] = archive_;
+  parallel_for(threads, std::ssize(entries), [&](std::int64_t i, int worker) {
+    if (!archives[worker]) archives[worker] = open_archive(memory_source(contents_), ZIP_RDONLY);
+    fill(archives[worker].get(), entries[i]);
+  });
 }
 
 void write_zip(const std::filesystem::path& path, const std::vector<ZipEntry>& entries) {

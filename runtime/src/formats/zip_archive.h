@@ -20,10 +20,25 @@ class ZipReader {
   bool contains(const std::string& name) const;
   /// An entry's bytes. All that are read together may not be far larger than the archive.
   std::shared_ptr<Storage> read(const std::string& name);
+  /// Only makes room for them; `read_promised` then fills all such storages, on several threads.
+  std::shared_ptr<Storage> promise(const std::string& name);
+  void read_promised();
 
  private:
+  struct Entry {
+    std::string name;
+    std::uint64_t index;
+    bool has_checksum;  ///< PyTorch can be told to leave it at zero
+    std::shared_ptr<Storage> bytes;
+  };
+
+  Entry make_room(const std::string& name);
+  static void fill(zip* archive, const Entry& entry);
+
+  std::string_view contents_;
   std::shared_ptr<zip> archive_;
   std::uint64_t budget_;
+  std::vector<Entry> promised_;
 };
 
 using ZipEntry = std::pair<std::string, std::span<const std::byte>>;
