@@ -232,30 +232,44 @@ std::unique_ptr<Kernel> prepare_scatter(const KernelRequest& request) {
   });
 }
 
-class TruePositionsKernel final : public Kernel {
+/// A position is the one coordinate in the flattened mask.
+class TrueCoordinatesKernel final : public Kernel {
  public:
-  explicit TruePositionsKernel(const KernelRequest& request)
-      : size_(request.inputs[0].numel()), count_(request.outputs[0].numel()) {}
+  explicit TrueCoordinatesKernel(const KernelRequest& request)
+      : shape_(request.outputs[0].dim() == 1 ? Shape{request.inputs[0].numel()} : request.inputs[0].shape()),
+        count_(request.outputs[0].size(0)) {}
 
   void run(const KernelContext& /*context*/, Inputs inputs, Outputs outputs) const override {
-    const auto* const mask = static_cast<const std::uint8_t*>(inputs[0]);
-    auto* const positions = static_cast<std::int64_t*>(outputs[0]);
-    for (std::int64_t i = 0, found = 0, size = size_, count = count_; i < size && found < count; ++i) {
-      positions[found] = i;
-      found += mask[i] != 0 ? 1 : 0;
+    const auto* line = static_cast<const std::uint8_t*>(inputs[0]);
+    auto* const out = static_cast<std::int64_t*>(outputs[0]);
+    const std::int64_t rank = std::ssize(shape_);
+    const std::int64_t length = shape_.back();
+    const std::int64_t count = count_;
+    Shape place = Shape::filled(shape_.size(), 0);
+    for (std::int64_t found = 0; found < count && place[0] < shape_[0]; line += length) {
+      const std::int64_t first = found;
+      for (std::int64_t i = 0; i < length && found < count; ++i) {
+        out[found * rank + rank - 1] = i;
+        found += line[i] != 0 ? 1 : 0;
+      }
+      for (std::int64_t d = 0; d + 1 < rank; ++d) {
+        for (std::int64_t row = first, coordinate = place[d]; row < found; ++row) out[row * rank + d] = coordinate;
+      }
+      place.back() = length;
+      for (std::int64_t d = rank - 1; d > 0 && place[d] == shape_[d]; ++place[--d]) place[d] = 0;
     }
   }
 
  private:
-  std::int64_t size_;
+  Shape shape_;
   std::int64_t count_;
 };
 
-std::unique_ptr<Kernel> prepare_true_positions(const KernelRequest& request) {
+std::unique_ptr<Kernel> prepare_true_coordinates(const KernelRequest& request) {
   Staging staging(request);
   staging.inputs[0] = request.inputs[0].spec().packed(MemoryFormat::contiguous);
   return prepare_staged(request, staging,
-                        [](const KernelRequest& staged) { return std::make_unique<TruePositionsKernel>(staged); });
+                        [](const KernelRequest& staged) { return std::make_unique<TrueCoordinatesKernel>(staged); });
 }
 
 }  // namespace
@@ -263,7 +277,7 @@ std::unique_ptr<Kernel> prepare_true_positions(const KernelRequest& request) {
 void add_indexing_kernels(Backend& backend) {
   backend.set_kernel("gather", {make_for_size<GatherKernel>});
   backend.set_kernel("scatter", {prepare_scatter});
-  backend.set_kernel("true_positions", {prepare_true_positions});
+  for (const char* name : {"true_positions", "true_coordinates"}) backend.set_kernel(name, {prepare_true_coordinates});
 }
 
 }  // namespace wick::cpu

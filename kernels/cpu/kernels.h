@@ -24,4 +24,12 @@ void add_weight_gradient_kernels(Backend& backend);
 
 extern const ListKernels kListKernels;
 
+/// The pointwise op at this position among the formulas.
+std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula);
+
+std::unique_ptr<Kernel> prepare_linear(const KernelRequest& request);
+
+/// A softmax or its gradient across many adjacent columns; otherwise null.
+std::unique_ptr<Kernel> prepare_column_softmax(const KernelRequest& request);
+
 }  // namespace wick::cpu

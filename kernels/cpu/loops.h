@@ -23,9 +23,9 @@ const ElementLoops<T>& element_loops() {
   if constexpr (std::is_same_v<T, float>) {
     return current_variant().elements;
   } else if constexpr (std::is_same_v<T, double>) {
-    return kPortableLoops.f64_elements;
+    return current_variant().f64_elements;
   } else {
-    return kPortableLoops.i64_elements;
+    return current_variant().i64_elements;
   }
 }
 
@@ -34,7 +34,7 @@ const RowLoops<T>& row_loops() {
   if constexpr (std::is_same_v<T, float>) {
     return current_variant().rows;
   } else {
-    return kPortableLoops.f64_rows;
+    return current_variant().f64_rows;
   }
 }
 

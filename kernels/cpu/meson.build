@@ -9,7 +9,7 @@ if host_machine.cpu_family() == 'x86_64'
   isa_flags += {'avx2': avx2_flags, 'avx512': avx512_flags, 'avx512bf16': avx512_flags + ['-mavx512bf16', '-mavx512vnni']}
 endif
 
-isa_sources = {'baseline': ['isa/variant.cpp', 'isa/portable.cpp'], 'avx512bf16': 'isa/bf16.cpp'}
+isa_sources = {'avx512bf16': 'isa/bf16.cpp'}
 foreach isa, flags : isa_flags
   parts += static_library(
     'cpu_' + isa,
@@ -27,6 +27,8 @@ foreach isa, flags : isa_flags
       '-Wno-ignored-attributes',
       '-Wno-maybe-uninitialized',
       '-Wno-uninitialized',
+      # Otherwise each conversion's tail gets vector loops of its own, which only take room.
+      '--param=vect-epilogues-nomask=0',
       # GCC would spill a tile's row pointers into vector registers, and fetch them through the ports that multiply.
       '-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec',
     ),
@@ -45,6 +47,7 @@ parts += static_library(
   'attention.cpp',
   'axes.cpp',
   'backend.cpp',
+  'column_softmax.cpp',
   'copy.cpp',
   'depthwise.cpp',
   'direct.cpp',

@@ -187,6 +187,24 @@ struct StridedWinogradTransforms {
   WinogradWriter output;
 };
 
+inline constexpr int kCompactTiles = 4;
+inline constexpr int kCompactDepth = 32;
+
+/// The products of F(4, 3) for that many tiles and input channels, and one vector of output channels.
+struct CompactBlock {
+  const float* inputs = nullptr;   ///< [position][tile][channel]
+  const float* weights = nullptr;  ///< [channel][tap][lane], not transformed
+  float* products = nullptr;       ///< [position][tile][lane]
+  std::int64_t position_pitch = 0;
+  bool starts = false;  ///< or else adds to the products
+};
+
+/// Null where the instruction set does not suit them.
+struct CompactWinogradLoops {
+  WeightTransform<float> weights;
+  void (*products)(const CompactBlock&);
+};
+
 /// From [position][depth][width] to pairs of 16-bit integers; a row of scales ends each position.
 template <class T>
 using WeightQuantizer = void (*)(const T* in, std::int64_t depth, std::int64_t width, T* out);
@@ -277,6 +295,7 @@ struct ResampleBlock {
   const std::int64_t* sources = nullptr;
   const T* weights = nullptr;
   OutputBlock<T> out;
+  bool has_one_source_each = false;
 };
 
 /// A parameter, then its state; null past the end of that.
@@ -350,18 +369,25 @@ struct LogicalLoops {
 /// The loops that are built for each instruction set.
 struct Variant {
   ElementLoops<float> elements;
+  ElementLoops<double> f64_elements;
+  ElementLoops<std::int64_t> i64_elements;
   LogicalLoops logical;
   RowLoops<float> rows;
+  RowLoops<double> f64_rows;
   WindowLoops<float> windows;
   WindowLoops<double> f64_windows;
   SlidingLoops<float> sliding;
   WinogradTransforms winograd2;
   WinogradTransforms winograd4;
   StridedWinogradTransforms strided_winograd;
+  CompactWinogradLoops compact_winograd;
   CopyLoops copy;
 
   /// Four words for each block of the stream.
   void (*philox)(std::uint64_t seed, std::uint64_t first_block, std::int64_t blocks, std::uint32_t* words);
+
+  /// Turns pairs of uniform numbers into normal ones. There is room for whole multiples of 32.
+  void (*to_normal)(float* values, std::int64_t count, float mean, float deviation);
 
   bool (*has_new_nonfinite)(const float* averages, const float* values, std::int64_t size);
   void (*blend)(float* averages, const float* values, std::int64_t size, float weight);
@@ -396,14 +422,5 @@ struct PairLoops {
   QuantizedWinogradTransforms quantized2;
   QuantizedWinogradTransforms quantized4;
 };
-
-/// The loops that are built once, for the oldest instruction set.
-struct PortableLoops {
-  ElementLoops<double> f64_elements;
-  ElementLoops<std::int64_t> i64_elements;
-  RowLoops<double> f64_rows;
-};
-
-extern const PortableLoops kPortableLoops;
 
 }  // namespace wick::cpu

@@ -37,6 +37,7 @@ struct MatrixProduct {
   // What to pull into the cache meanwhile.
   const T* upcoming = nullptr;
   std::int64_t upcoming_size = 0;
+  Lines ahead{};
 
   /// Adds to what `out` holds.
   MatrixProduct& accumulating(bool accumulates) {
@@ -62,7 +63,8 @@ struct MatrixProduct {
                          .out = {out.data + first, out.pitch, out.rows, end - first},
                          .finish = finish,
                          .upcoming = upcoming != nullptr ? upcoming + upcoming_size * panel / panels : nullptr,
-                         .upcoming_size = upcoming_size / panels};
+                         .upcoming_size = upcoming_size / panels,
+                         .ahead = {ahead.addresses + ahead.count * panel / panels, ahead.count / panels}};
       if (finish.scale != nullptr) block.finish.scale += first;
       if (finish.residual != nullptr) block.finish.residual += first;
       gemm(block);

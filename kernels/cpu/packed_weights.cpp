@@ -15,13 +15,14 @@ constexpr std::int64_t kStepRows = 144;
 constexpr std::int64_t kLeastThreadedSize = 65536;
 
 /// Weights that fit a core's cache are packed anew by each worker, if that then uses them for so many rows or tiles.
-/// That adds about a tenth to the layer's time at most, and saves a copy of up to four times their size.
+/// That takes about as long as fetching them would, and saves a copy of up to four times their size.
 constexpr std::int64_t kLargestRepackedBytes = 1200 << 10;
 constexpr std::int64_t kFewestRepackedRows = 200;
 constexpr std::int64_t kFewestRepackedTiles = 12;
 
 /// Winograd's weights for stride 2 are each used twice as often, so the workers together make larger ones on each run.
 constexpr std::int64_t kLargestSharedBytes = 5 << 20;
+constexpr std::int64_t kFewestSharedTiles = 50;
 
 }  // namespace
 
@@ -48,7 +49,8 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
                                                        : product.grid.count() >= kFewestRepackedRows * request.threads;
   is_cheap_ = is_used_often && form.quantize == nullptr && form.pair_rows == nullptr &&
               size() * std::int64_t{sizeof(T)} <= kLargestRepackedBytes;
-  const bool is_shared_anew = form.transform != nullptr && product.grid.window.stride.h > 1 && form.tiles >= 50 &&
+  const bool is_shared_anew = form.transform != nullptr && product.grid.window.stride.h > 1 &&
+                              form.tiles >= kFewestSharedTiles &&
                               size() * std::int64_t{sizeof(T)} <= kLargestSharedBytes;
   if (is_cheap_ || is_shared_anew || !has_lasting_weights(request)) {
     source.drop_outdated_derived();
@@ -70,7 +72,7 @@ PackedWeights<T>::PackedWeights(const KernelRequest& request, const Product& pro
       product.in_channels,
       kernel.h,
       kernel.w,
-      positions_,
+      form.is_by_channel ? -positions_ : positions_,
       depth_,
       panels.lanes,
       form.pair_rows != nullptr || form.quantize != nullptr ? -panels.full_width : panels.full_width};
@@ -183,8 +185,10 @@ void PackedWeights<T>::pack_panel(const void* source, std::int64_t index, T* pac
       if (form_.pair_rows != nullptr) form_.pair_rows(own, rows_each * width, channels, width, target);
       if (is_plain) copy_({own, rows_each * width, 1, target, width, 1, channels, width});
     }
+    const std::int64_t pitch = form_.is_by_channel ? positions_ * width : width;
     if (form_.transform != nullptr)
-      form_.transform(taps, rows_each * width, {packed + channel * width, width, channels, width}, depth * width);
+      form_.transform(taps, rows_each * width, {packed + channel * pitch, pitch, channels, width},
+                      form_.is_by_channel ? width : depth * width);
   }
 }
 

@@ -60,6 +60,7 @@ class PackedWeights {
     std::int64_t tiles = 0;
     void (*pair_rows)(const T* in, std::int64_t pitch, std::int64_t rows, std::int64_t width, T* out) = nullptr;
     WeightQuantizer<T> quantize = nullptr;  ///< after `transform`, for lasting weights
+    bool is_by_channel = false;             ///< `transform` puts each input channel's positions together
   };
 
   struct Panel {

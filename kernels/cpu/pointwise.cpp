@@ -65,14 +65,6 @@ class PointwiseKernel final : public Kernel {
   std::array<CopyLoop, StridedLoop::kMaxOperands> buffered_{};
 };
 
-std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula) {
-  // The output may be narrower than the operands, in place or for a comparison; it is still computed in their dtype.
-  const DType dtype = promote_types(request.outputs[0].dtype(), result_type(request.inputs));
-  const PointwiseLoop<bool> logical = current_variant().logical.of[formula];
-  if (dtype == DType::boolean && logical != nullptr) return std::make_unique<PointwiseKernel<bool>>(request, logical);
-  return make_kernel<PointwiseKernel>(dtype, request, formula);
-}
-
 template <class T>
 void run_small_as(const SmallCall& call, int formula) {
   InputBlock<T> operands[formulas::kMaxArity];
@@ -95,6 +87,14 @@ KernelEntry entry_for() {
 }
 
 }  // namespace
+
+std::unique_ptr<Kernel> prepare_formula(const KernelRequest& request, int formula) {
+  // The output may be narrower than the operands, in place or for a comparison; it is still computed in their dtype.
+  const DType dtype = promote_types(request.outputs[0].dtype(), result_type(request.inputs));
+  const PointwiseLoop<bool> logical = current_variant().logical.of[formula];
+  if (dtype == DType::boolean && logical != nullptr) return std::make_unique<PointwiseKernel<bool>>(request, logical);
+  return make_kernel<PointwiseKernel>(dtype, request, formula);
+}
 
 void add_pointwise_kernels(Backend& backend) {
   [&]<int... I>(std::integer_sequence<int, I...>) { (backend.set_kernel(formulas::At<I>::name, entry_for<I>()), ...); }

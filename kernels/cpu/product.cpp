@@ -37,27 +37,6 @@ std::unique_ptr<Kernel> prepare_conv2d(const KernelRequest& request) {
   });
 }
 
-std::unique_ptr<Kernel> prepare_linear(const KernelRequest& request) {
-  const TensorSpec& input = request.inputs[kActivationInput].spec();
-  const TensorSpec& weight = request.inputs[kWeightInput].spec();
-  const DType dtype = operand_dtype(input.dtype, weight.shape[1]);
-  const std::size_t dim = last_dim(request);
-  Staging staging(request);
-  stage_for_epilogue(request, dim, staging);
-  stage_activations(request, kActivationInput, dim, dtype, staging);
-  if (!has_contiguous_rows(input, dim, dtype)) staging.inputs[kActivationInput] = dense_matrix(input.shape, dim, dtype);
-  return prepare_staged(request, staging, [&](const KernelRequest& staged) {
-    const Tensor& output = staged.outputs[0];
-    return prepare_direct(
-        staged, {.grid = line_of(output.numel() / weight.shape[0], pitch_of(staged.inputs[kActivationInput], dim)),
-                 .in_channels = weight.shape[1],
-                 .out_channels = weight.shape[0],
-                 .output_pitch = pitch_of(output, dim),
-                 .column_dim = dim,
-                 .weights = {.out = weight.strides[0], .in = weight.strides[1]}});
-  });
-}
-
 std::unique_ptr<Kernel> prepare_bmm(const KernelRequest& request) {
   const TensorSpec& b = request.inputs[kWeightInput].spec();
   Staging staging(request);
@@ -146,6 +125,27 @@ std::unique_ptr<Kernel> prepare_convolution(const KernelRequest& request, Produc
   if (product.is_matrix_product()) product.grid = line_of(product.grid.count(), product.grid.pixel_stride);
   std::unique_ptr<Kernel> winograd = prepare_winograd(request, product);
   return winograd ? std::move(winograd) : prepare_direct(request, product);
+}
+
+std::unique_ptr<Kernel> prepare_linear(const KernelRequest& request) {
+  const TensorSpec& input = request.inputs[kActivationInput].spec();
+  const TensorSpec& weight = request.inputs[kWeightInput].spec();
+  const DType dtype = operand_dtype(input.dtype, weight.shape[1]);
+  const std::size_t dim = last_dim(request);
+  Staging staging(request);
+  stage_for_epilogue(request, dim, staging);
+  stage_activations(request, kActivationInput, dim, dtype, staging);
+  if (!has_contiguous_rows(input, dim, dtype)) staging.inputs[kActivationInput] = dense_matrix(input.shape, dim, dtype);
+  return prepare_staged(request, staging, [&](const KernelRequest& staged) {
+    const Tensor& output = staged.outputs[0];
+    return prepare_direct(
+        staged, {.grid = line_of(output.numel() / weight.shape[0], pitch_of(staged.inputs[kActivationInput], dim)),
+                 .in_channels = weight.shape[1],
+                 .out_channels = weight.shape[0],
+                 .output_pitch = pitch_of(output, dim),
+                 .column_dim = dim,
+                 .weights = {.out = weight.strides[0], .in = weight.strides[1]}});
+  });
 }
 
 void add_product_kernels(Backend& backend) {

@@ -26,15 +26,21 @@ class RandomKernel final : public Kernel {
       const std::int64_t count = std::min(task_size, count_ - task * task_size);
       std::uint32_t words[task_words];
       T values[task_size];
-      philox_(start.seed, start.block + task * task_words / kBlockWords, ceil_div(count * words_each, kBlockWords),
-              words);
-      draw_(words, round_up(count, kBlockWords / words_each), values);
+      loops_.philox(start.seed, start.block + task * task_words / kBlockWords,
+                    ceil_div(count * words_each, kBlockWords), words);
+      const std::int64_t drawn = round_up(count, kBlockWords / words_each);
+      if constexpr (std::is_same_v<T, float>) {
+        std::fill(values + drawn, values + round_up(drawn, 32), 0);
+        draw_.fill(words, drawn, values, loops_.to_normal);
+      } else {
+        draw_(words, drawn, values);
+      }
       std::copy_n(values, count, static_cast<T*>(outputs[0]) + task * task_size);
     });
   }
 
  private:
-  decltype(Variant::philox) philox_ = current_variant().philox;
+  const Variant& loops_ = current_variant();
   Generator& generator_;
   std::int64_t count_;
   Draw draw_;

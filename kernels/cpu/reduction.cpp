@@ -11,28 +11,35 @@ namespace {
 
 /// Reduces in passes, each of which cuts the length into chunks and leaves a result per chunk. That bounds the growth
 /// of rounding error and lets threads share one long reduction, in an order that depends on the shape alone.
+/// An input of another dtype is widened a tile at a time.
 template <class T>
 class ReductionKernel final : public Kernel {
  public:
-  ReductionKernel(const Axes& axes, Reduction kind)
+  ReductionKernel(const KernelRequest& request, const Axes& axes, Reduction kind)
       : each_row_(element_loops<T>().reduce_each_row[static_cast<int>(kind)]),
         each_column_(element_loops<T>().reduce_each_column[static_cast<int>(kind)]),
-        axes_(axes) {
-    const std::int64_t chunks = tiling(axes.length).chunks;
+        axes_(axes),
+        element_bytes_(size_of(request.inputs[0].dtype())) {
+    const Tiling first = tiling(axes.length);
+    if (request.inputs[0].dtype() != dtype_of<T>()) {
+      widen_ = copy_loop(request.inputs[0].dtype(), dtype_of<T>());
+      widened_ = workspace_.add<T>(first.height * first.span * first.width, request.threads);
+    }
+    const std::int64_t chunks = first.chunks;
     if (chunks == 1) return;
     partials_[0] = workspace_.add<T>(axes.lines() * chunks);
     partials_[1] = workspace_.add<T>(axes.lines() * tiling(chunks).chunks);
   }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    const T* from = static_cast<const T*>(inputs[0]);
+    const void* from = inputs[0];
     Tiling pass = tiling(axes_.length);
-    for (int turn = 0; pass.chunks > 1; ++turn, pass = tiling(pass.chunks)) {
-      T* const to = partials_[turn % 2].in(context.workspace);
-      run_pass(context.threads, pass, from, to);
+    for (int turn = 0;; ++turn, pass = tiling(pass.chunks)) {
+      T* const to = pass.chunks > 1 ? partials_[turn % 2].in(context.workspace) : static_cast<T*>(outputs[0]);
+      run_pass(context, pass, turn == 0 && widen_ != nullptr, from, to);
+      if (pass.chunks == 1) return;
       from = to;
     }
-    run_pass(context.threads, pass, from, static_cast<T*>(outputs[0]));
   }
 
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
@@ -41,20 +48,35 @@ class ReductionKernel final : public Kernel {
   /// A row is summed in four chains of vectors, so each partial sum has about as many terms either way.
   Tiling tiling(std::int64_t length) const { return {axes_, length, axes_.inner == 1 ? 4 * lanes_ * 64 : 64}; }
 
-  void run_pass(int threads, const Tiling& pass, const T* from, T* to) const {
-    pass.for_each(threads, [&](const Tile& tile, int /*worker*/) {
-      const T* const source = from + pass.source(tile);
-      if (pass.inner == 1)
-        return each_row_({source, pass.length, tile.outers, tile.count, to + pass.target(tile), pass.chunks});
-      each_column_({source, pass.inner, tile.count, tile.inners, to + pass.target(tile)});
+  void run_pass(const KernelContext& context, const Tiling& pass, bool widens, const void* from, T* to) const {
+    pass.for_each(context.threads, [&](const Tile& tile, int worker) {
+      const bool of_rows = pass.inner == 1;
+      const void* const source =
+          static_cast<const std::byte*>(from) + pass.source(tile) * (widens ? element_bytes_ : std::int64_t{sizeof(T)});
+      ReductionBlock<T> block{static_cast<const T*>(source),
+                              of_rows ? pass.length : pass.inner,
+                              of_rows ? tile.outers : tile.count,
+                              of_rows ? tile.count : tile.inners,
+                              to + pass.target(tile),
+                              pass.chunks};
+      if (widens) {
+        T* const buffer = widened_.in(context.workspace, worker);
+        widen_({source, block.pitch, 1, buffer, block.columns, 1, block.rows, block.columns});
+        block.data = buffer;
+        block.pitch = block.columns;
+      }
+      (of_rows ? each_row_ : each_column_)(block);
     });
   }
 
   void (*each_row_)(const ReductionBlock<T>&);
   void (*each_column_)(const ReductionBlock<T>&);
   Axes axes_;
+  std::int64_t element_bytes_;
+  CopyLoop widen_ = nullptr;
   std::int64_t lanes_ = window_loops<float>().lanes;
   WorkspaceLayout workspace_;
+  Scratch<T> widened_;
   Scratch<T> partials_[2];
 };
 
@@ -138,12 +160,20 @@ class CumsumKernel final : public Kernel {
   bool reversed_;
 };
 
-template <template <class> class KernelType, Reduction Kind, bool GivesIndices = false>
+template <Reduction Kind>
 std::unique_ptr<Kernel> prepare_reduction(const KernelRequest& request) {
+  const DType own = request.inputs[0].dtype();
+  const Axes axes(request.inputs[0].spec(), request.attributes_as<ReductionAttributes>().dims);
+  return prepare_along(request, axes, own, compute_dtype(own),
+                       [&] { return make_kernel<ReductionKernel>(own, request, axes, Kind); });
+}
+
+template <Reduction Kind>
+std::unique_ptr<Kernel> prepare_arg_extremum(const KernelRequest& request) {
   const DType dtype = compute_dtype(request.inputs[0].dtype());
   const Axes axes(request.inputs[0].spec(), request.attributes_as<ReductionAttributes>().dims);
-  return prepare_along(request, axes, dtype, GivesIndices ? DType::i64 : dtype,
-                       [&] { return make_kernel<KernelType>(dtype, axes, Kind); });
+  return prepare_along(request, axes, dtype, DType::i64,
+                       [&] { return make_kernel<ArgExtremumKernel>(dtype, axes, Kind); });
 }
 
 std::unique_ptr<Kernel> prepare_cumsum(const KernelRequest& request) {
@@ -157,12 +187,12 @@ std::unique_ptr<Kernel> prepare_cumsum(const KernelRequest& request) {
 }  // namespace
 
 void add_reduction_kernels(Backend& backend) {
-  backend.set_kernel("sum", {prepare_reduction<ReductionKernel, Reduction::sum>});
-  backend.set_kernel("prod", {prepare_reduction<ReductionKernel, Reduction::product>});
-  backend.set_kernel("amax", {prepare_reduction<ReductionKernel, Reduction::max>});
-  backend.set_kernel("amin", {prepare_reduction<ReductionKernel, Reduction::min>});
-  backend.set_kernel("argmax", {prepare_reduction<ArgExtremumKernel, Reduction::max, true>});
-  backend.set_kernel("argmin", {prepare_reduction<ArgExtremumKernel, Reduction::min, true>});
+  backend.set_kernel("sum", {prepare_reduction<Reduction::sum>});
+  backend.set_kernel("prod", {prepare_reduction<Reduction::product>});
+  backend.set_kernel("amax", {prepare_reduction<Reduction::max>});
+  backend.set_kernel("amin", {prepare_reduction<Reduction::min>});
+  backend.set_kernel("argmax", {prepare_arg_extremum<Reduction::max>});
+  backend.set_kernel("argmin", {prepare_arg_extremum<Reduction::min>});
   backend.set_kernel("cumsum", {prepare_cumsum});
 }
 

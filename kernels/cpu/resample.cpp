@@ -15,7 +15,10 @@ class ResampleKernel final : public Kernel {
       : loop_(row_loops<T>().resample),
         axes_(axes),
         matrix_(attributes.matrix),
-        weights_(matrix_->weights.begin(), matrix_->weights.end()) {}
+        weights_(matrix_->weights.begin(), matrix_->weights.end()),
+        has_one_source_each_(std::adjacent_find(matrix_->starts.begin(), matrix_->starts.end(),
+                                                [](std::int64_t a, std::int64_t b) { return b != a + 1; }) ==
+                             matrix_->starts.end()) {}
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
     const std::int64_t size = matrix_->size();
@@ -29,7 +32,8 @@ class ResampleKernel final : public Kernel {
                             matrix_->starts.data() + row % size,
                             matrix_->sources.data(),
                             weights_.data(),
-                            {static_cast<T*>(outputs[0]) + row * inner, inner, rows, inner}});
+                            {static_cast<T*>(outputs[0]) + row * inner, inner, rows, inner},
+                            has_one_source_each_});
                      row += rows;
                    }
                  });
@@ -40,6 +44,7 @@ class ResampleKernel final : public Kernel {
   Axes axes_;
   std::shared_ptr<const Resampling> matrix_;
   std::vector<T> weights_;
+  bool has_one_source_each_;
 };
 
 }  // namespace

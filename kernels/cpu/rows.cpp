@@ -152,6 +152,7 @@ std::unique_ptr<Kernel> prepare_rows(const KernelRequest& request, std::size_t d
 void add_row_kernels(Backend& backend) {
   for (const char* name : {"softmax", "softmax_backward"}) {
     backend.set_kernel(name, {[](const KernelRequest& request) {
+                         if (auto along_columns = prepare_column_softmax(request)) return along_columns;
                          return prepare_rows<SoftmaxKernel>(request, request.attributes_as<SoftmaxAttributes>().dim);
                        }});
   }

@@ -12,12 +12,6 @@ namespace {
 /// The index breaks ties, which makes any sort stable.
 using Entry = std::pair<std::uint64_t, std::int64_t>;
 
-void sort_first(Entry* entries, std::int64_t count, std::int64_t length) {
-  if (count < length / 64) return std::partial_sort(entries, entries + count, entries + length);
-  std::nth_element(entries, entries + count, entries + length);
-  std::sort(entries, entries + count);
-}
-
 template <class T>
 class ArgsortKernel final : public Kernel {
  public:
@@ -28,13 +22,11 @@ class ArgsortKernel final : public Kernel {
         entries_(workspace_.add<Entry>(axes.length, threads_)) {}
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
-    const std::uint64_t flip = sort_.descending ? ~std::uint64_t{0} : 0;
     for_each_run(threads_, axes_.lines(), 8 * axes_.length, [&](std::int64_t first, std::int64_t count, int worker) {
       Entry* const entries = entries_.in(context.workspace, worker);
       for (std::int64_t line = first; line < first + count; ++line) {
         const T* const values = static_cast<const T*>(inputs[0]) + axes_.line_start(line, axes_.length);
-        for (std::int64_t i = 0; i < axes_.length; ++i) entries[i] = {rank_of(values[i * axes_.inner]) ^ flip, i};
-        sort_first(entries, sort_.count, axes_.length);
+        sort_first(values, entries);
         std::int64_t* const indices = static_cast<std::int64_t*>(outputs[0]) + axes_.line_start(line, sort_.count);
         for (std::int64_t i = 0; i < sort_.count; ++i) indices[i * axes_.inner] = entries[i].second;
       }
@@ -44,6 +36,32 @@ class ArgsortKernel final : public Kernel {
   std::int64_t workspace_bytes() const override { return workspace_.bytes(); }
 
  private:
+  void sort_first(const T* values, Entry* entries) const {
+    const bool descends = sort_.descending;
+    const std::int64_t length = axes_.length;
+    const std::int64_t step = axes_.inner;
+    const auto entry = [&](std::int64_t i) {
+      return Entry{rank_of(values[i * step]) ^ (descends ? ~std::uint64_t{0} : 0), i};
+    };
+    const std::int64_t held = sort_.count < length / 64 ? sort_.count : length;
+    for (std::int64_t i = 0; i < held; ++i) entries[i] = entry(i);
+    if (held == length) {
+      std::nth_element(entries, entries + sort_.count, entries + length);
+      return std::sort(entries, entries + sort_.count);
+    }
+    // Of many values, most are turned away by one comparison with the worst that is held.
+    std::make_heap(entries, entries + held);
+    T worst = values[entries[0].second * step];
+    for (std::int64_t i = held; i < length; ++i) {
+      if ((descends ? values[i * step] <= worst : values[i * step] >= worst) || entries[0] < entry(i)) continue;
+      std::pop_heap(entries, entries + held);
+      entries[held - 1] = entry(i);
+      std::push_heap(entries, entries + held);
+      worst = values[entries[0].second * step];
+    }
+    std::sort_heap(entries, entries + held);
+  }
+
   Axes axes_;
   SortAttributes sort_;
   int threads_;

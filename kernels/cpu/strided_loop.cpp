@@ -41,8 +41,11 @@ StridedLoop::StridedLoop(std::span<const TensorSpec* const> operands) {
   if (output.numel() == 0) return;
 
   choose_block_dims(operands.size());
-  blocks_ = ceil_div(dims_[0].size, block_columns_) * ceil_div(dims_[1].size, block_rows_);
-  for (std::size_t d = 2; d < dims_.size(); ++d) blocks_ *= dims_[d].size;
+  blocks_ = 1;
+  for (std::size_t d = 0; d < dims_.size(); ++d) {
+    dims_[d].blocks = d < 2 ? ceil_div(dims_[d].size, d == 0 ? block_columns_ : block_rows_) : dims_[d].size;
+    blocks_ *= dims_[d].blocks;
+  }
   blocks_per_task_ = ceil_div(kTaskElements, block_columns_ * block_rows_);
   tasks_ = ceil_div(blocks_, blocks_per_task_);
 }
@@ -57,7 +60,8 @@ void StridedLoop::choose_block_dims(std::size_t operands) {
     }
   }
   // A block of very few rows costs more to find than to run.
-  if (!transposes && dims_.size() > 2 && dims_[1].size < kShortRow && dims_[2].size > dims_[1].size)
+  const bool is_tiny = dims_[0].size >= kShortRow && dims_[0].size <= 2 * kTransposeColumns && dims_[1].size == 2;
+  if ((!transposes || is_tiny) && dims_.size() > 2 && dims_[1].size < kShortRow && dims_[2].size > dims_[1].size)
     std::swap(dims_[1], dims_[2]);
   if (dims_[0].size < kShortRow && dims_[1].size > dims_[0].size) std::swap(dims_[0], dims_[1]);
   const bool is_strided = transposes || step(0) != 1;
@@ -71,9 +75,9 @@ StridedLoop::Block StridedLoop::block(std::int64_t index) const {
   for (std::size_t d = 0; index > 0; ++d) {
     const Dim& dim = dims_[d];
     const std::int64_t unit = d == 0 ? block_columns_ : d == 1 ? block_rows_ : 1;
-    const std::int64_t count = ceil_div(dim.size, unit);
-    const std::int64_t start = index % count * unit;
-    index /= count;
+    const std::int64_t outer = index < dim.blocks ? 0 : index / dim.blocks;
+    const std::int64_t start = (index - outer * dim.blocks) * unit;
+    index = outer;
     for (std::size_t k = 0; k < kMaxOperands; ++k) block.offsets[k] += start * dim.strides[k];
     if (d == 0) block.columns = std::min(unit, dim.size - start);
     if (d == 1) block.rows = std::min(unit, dim.size - start);

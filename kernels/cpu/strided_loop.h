@@ -46,6 +46,7 @@ class StridedLoop {
   struct Dim {
     std::int64_t size = 1;
     Offsets strides{};
+    std::int64_t blocks = 1;
   };
 
   void choose_block_dims(std::size_t operands);

@@ -28,6 +28,31 @@ class ZeroKernel final : public Kernel {
   std::int64_t bytes_;
 };
 
+Tensor turned(const Tensor& matrix) {
+  return Tensor::placeholder(
+      {matrix.dtype(), matrix.device(), {matrix.size(1), matrix.size(0)}, {matrix.stride(1), matrix.stride(0)}});
+}
+
+/// Of large layers: an ordinary product of the turned gradients and inputs, which more than repays the turning.
+class TurnedProductKernel final : public Kernel {
+ public:
+  explicit TurnedProductKernel(const KernelRequest& request)
+      : product_(prepare_linear({.op = request.op,
+                                 .attributes = request.attributes,
+                                 .inputs = std::array{turned(request.inputs[1]), turned(request.inputs[0])},
+                                 .outputs = request.outputs,
+                                 .threads = request.threads})) {}
+
+  void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
+    product_->run(context, std::array{inputs[1], inputs[0]}, outputs);
+  }
+
+  std::int64_t workspace_bytes() const override { return product_->workspace_bytes(); }
+
+ private:
+  std::unique_ptr<Kernel> product_;
+};
+
 /// `describe(staged tensor)` gives an input's spec as NCHW.
 template <class Describe>
 std::unique_ptr<Kernel> prepare_weight_gradient(const KernelRequest& request, const Shape& weight,
@@ -67,6 +92,13 @@ std::unique_ptr<Kernel> prepare_for_convolution(const KernelRequest& request) {
 /// The rows of both matrices become the pixels of one line.
 std::unique_ptr<Kernel> prepare_for_linear(const KernelRequest& request) {
   const Shape& weight = request.outputs[0].shape();
+  if (request.inputs[0].size(0) == 1) {
+    // Nothing is summed.
+    const std::array factors{request.inputs[0], turned(request.inputs[1])};
+    return prepare_formula({request.op, request.attributes, factors, request.outputs}, formulas::position_of("mul"));
+  }
+  if (std::min({weight[0], weight[1], request.inputs[0].size(0)}) >= 512 && request.outputs[0].dtype() >= DType::f32)
+    return std::make_unique<TurnedProductKernel>(request);
   return prepare_weight_gradient(request, {weight[0], weight[1], 1, 1}, {}, [](const Tensor& rows) {
     return TensorSpec{rows.dtype(), rows.device(), {1, rows.size(1), 1, rows.size(0)}, {0, 1, 0, rows.stride(0)}};
   });

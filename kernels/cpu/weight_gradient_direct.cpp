@@ -1,3 +1,4 @@
+#include "lookahead.h"
 #include "multiply.h"
 #include "padded_images.h"
 #include "weight_gradient.h"
@@ -7,9 +8,9 @@ namespace {
 
 constexpr std::int64_t kChunkWindows = 128;
 
-/// Taps times input channels of a block, and sums of a block: with a chunk's pixels they stay in L2.
-constexpr std::int64_t kBlockColumns = 640;
-constexpr std::int64_t kBlockSums = 80 << 10;
+/// Taps times input channels of a block, and bytes of its sums: with a chunk's pixels they stay in L2.
+constexpr std::int64_t kBlockColumns = 320;
+constexpr std::int64_t kBlockBytes = 320 << 10;
 
 /// Gathers a chunk of windows and their gradients into two small matrices, and multiplies the second's transpose by
 /// the first. bf16 windows are gathered in pairs.
@@ -20,7 +21,7 @@ class DirectWeightGradient final : public WeightGradientKernel<T> {
 
  public:
   DirectWeightGradient(const WeightGradientJob& job, bool is_thin)
-      : Base(job.request, job.product, job.kernel), reading_(job.product) {
+      : Base(job.request, job.product, job.kernel), reading_(job.product), grad_grid_(job.grads) {
     const Product& product = job.product;
     const int lanes = this->loops_.lanes;
     WorkspaceLayout& workspace = this->workspace_;
@@ -34,9 +35,12 @@ class DirectWeightGradient final : public WeightGradientKernel<T> {
                                  ? product.in_channels
                                  : std::min(product.in_channels, round_up(even_part(product.in_channels, widest), 16));
     pitch_ = skewed_pitch<T>(product.grid.taps() * ins + lanes - 1);
-    const std::int64_t outs = even_part(product.out_channels, std::clamp<std::int64_t>(kBlockSums / pitch_, 6, 192));
+    const std::int64_t outs = even_part(
+        product.out_channels, std::clamp<std::int64_t>(kBlockBytes / std::int64_t{sizeof(T)} / pitch_, 6, 256));
     grad_pitch_ = skewed_pitch<T>(outs);
-    const std::int64_t rows = std::min(kChunkWindows, WindowTable<Source>::largest_run(reading_.grid));
+    // A panel of the chunk must stay in L1 while the gradients stream past it.
+    const std::int64_t fitting = product.grid.taps() * ins > 2 * lanes && outs > 32 ? kChunkWindows / 2 : kChunkWindows;
+    const std::int64_t rows = std::min(fitting, WindowTable<Source>::largest_run(reading_.grid));
     const std::int64_t chunk = kPairs ? 2 * rows : rows;
 
     const int threads = this->threads_;
@@ -70,18 +74,25 @@ class DirectWeightGradient final : public WeightGradientKernel<T> {
     const OutputBlock<T> windows{window_rows_.in(task.workspace, task.worker), pitch_, count, columns};
     const OutputBlock<T> grads{grad_rows_.in(task.workspace, task.worker), grad_pitch_, count, block.outs};
 
-    Taps<Source> taps =
-        windows_.fill(task.workspace, task.worker, static_cast<const Source*>(task.images), first, count);
-    taps.offset = block.group * reading_.input_group_stride + block.first_in;
-    gather_(taps, columns / taps.count, windows);
-    taps = grads_.fill(task.workspace, task.worker, static_cast<const Source*>(task.grads), first, count);
-    taps.offset = block.group * reading_.output_group_stride + block.first_out;
-    gather_(taps, block.outs, grads);
+    Lookahead ahead;
+    const auto gather = [&](const WindowTable<Source>& table, const WindowGrid& grid, const void* data,
+                            std::int64_t offset, std::int64_t channels, const OutputBlock<T>& rows) {
+      Taps<Source> taps = table.fill(task.workspace, task.worker, static_cast<const Source*>(data), first, count);
+      taps.offset = offset;
+      gather_(taps, channels, rows);
+      if (!padded_ && Lookahead::pays(reading_))
+        ahead.add_input(grid, static_cast<const Source*>(data) + offset, channels, first + count, count);
+    };
+    gather(windows_, reading_.grid, task.images, block.group * reading_.input_group_stride + block.first_in,
+           columns / reading_.grid.taps(), windows);
+    gather(grads_, grad_grid_, task.grads, block.group * reading_.output_group_stride + block.first_out, block.outs,
+           grads);
 
-    MatrixProduct<T>{{grads.data, 1, grad_pitch_},
-                     {windows.data, pitch_},
-                     kPairs ? ceil_div(count, 2) : count,
-                     {task.sums, pitch_, block.outs, columns}}
+    MatrixProduct<T>{.left = {grads.data, 1, grad_pitch_},
+                     .right = {windows.data, pitch_},
+                     .depth = kPairs ? ceil_div(count, 2) : count,
+                     .out = {task.sums, pitch_, block.outs, columns},
+                     .ahead = ahead.share(0, 1)}
         .accumulating(!starts)
         .run(this->loops_, gemm_);
   }
@@ -91,6 +102,7 @@ class DirectWeightGradient final : public WeightGradientKernel<T> {
   }
 
   Product reading_;
+  WindowGrid grad_grid_;
   std::optional<PaddedImages> padded_;
   void (*gather_)(const Taps<Source>&, std::int64_t, const OutputBlock<T>&);
   GemmLoop<T> gemm_;

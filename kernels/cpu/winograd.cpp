@@ -26,6 +26,8 @@ constexpr std::int64_t kMostTilesAtOnce = 96;
 /// The transforms magnify a sum's rounding, so longer ones are made in parts.
 constexpr std::int64_t kLongestSum = 128;
 
+constexpr std::int64_t kCompactBlockSize = 36 * kCompactTiles * kCompactDepth;
+
 /// How a tile's inputs and weights make its sums. Each count is along one axis.
 template <class Source>
 struct Scheme {
@@ -38,7 +40,9 @@ struct Scheme {
   const char* name;
   GemmLoop<float> gemm = window_loops<float>().gemm;
   WeightQuantizer<float> quantize = nullptr;
+  void (*compact_products)(const CompactBlock&) = nullptr;  ///< in place of `gemm`
 
+  bool is_compact() const { return compact_products != nullptr; }
   bool is_strided() const { return weights > sums; }
 
   /// The positions of the inputs and the weights whose products add up to a sum.
@@ -84,24 +88,33 @@ Scheme<Source> scheme_of(const KernelRequest& request, const Product& product, s
           m == 2 ? "winograd F(2,3)" : "winograd F(4,3)"};
 }
 
+Scheme<float> compact_scheme() {
+  const WinogradTransforms& plain = winograd_transforms(4);
+  const CompactWinogradLoops& compact = current_variant().compact_winograd;
+  Scheme<float> scheme{4, 6, 3, compact.weights, plain.readers.input, plain.output, "winograd F(4,3), compact"};
+  scheme.compact_products = compact.products;
+  return scheme;
+}
+
 /// A task is one group's block of tiles against one panel of weights: a GEMM for each position, then the output
 /// transform. A worker transforms a block's input once for all the panels that it takes, into its own cache.
 template <class Source>
 class WinogradKernel final : public Kernel {
  public:
-  WinogradKernel(const KernelRequest& request, const Product& product, std::int64_t m)
+  WinogradKernel(const KernelRequest& request, const Product& product, const Scheme<Source>& scheme)
       : loops_(window_loops<float>()),
-        scheme_(scheme_of<Source>(request, product, m)),
+        scheme_(scheme),
         product_(product),
-        m_(m),
-        tiles_(tile_grid(product.grid, m)),
-        panels_(panels_for(product, loops_.lanes, loops_.panel_vectors, ceil_div(tiles_.count(), loops_.tile_rows),
-                           product.useful_threads(request.threads))),
+        m_(scheme.results),
+        tiles_(tile_grid(product.grid, m_)),
+        panels_(panels_for(product, loops_.lanes, scheme.is_compact() ? 1 : loops_.panel_vectors,
+                           ceil_div(tiles_.count(), loops_.tile_rows), product.useful_threads(request.threads))),
         epilogue_(request, product.column_dim),
         writer_(request, product, epilogue_),
         weights_(request, product, panels_,
                  {scheme_.transform_weights, scheme_.weights * scheme_.weights,
-                  tiles_.count() * tiles_.taps() / (scheme_.weights * scheme_.weights), nullptr, scheme_.quantize}),
+                  tiles_.count() * tiles_.taps() / (scheme_.weights * scheme_.weights), nullptr, scheme_.quantize,
+                  scheme_.is_compact()}),
         threads_(product.useful_threads(request.threads)),
         depth_(product.in_channels / (is_quantized() ? 2 : 1)),
         weight_rows_(depth_ + (is_quantized() ? 1 : 0)),
@@ -117,6 +130,7 @@ class WinogradKernel final : public Kernel {
     blocks_ = std::max<std::int64_t>((tiles_.count() + per_block / 2) / per_block, 1);
     if (!weights_.is_kept() && !resident && tiles_.count() <= kMostTilesAtOnce) blocks_ = 1;
     blocks_ = balanced(blocks_, product.groups * panels_.count, ceil_div(tiles_.count(), loops_.tile_rows), threads_);
+    if (scheme_.is_compact()) blocks_ = 1;
 
     const std::int64_t capacity = round_up(ceil_div(tiles_.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
     input_position_pitch_ = capacity * tile_pitch_ + kPositionSkew;
@@ -125,10 +139,10 @@ class WinogradKernel final : public Kernel {
     transformed_ = workspace_.add<float>(tiles_.taps() * input_position_pitch_, threads_);
     products_ = workspace_.add<float>(scheme_.sums * scheme_.sums * product_position_pitch_, threads_);
     weights_.reserve(workspace_, threads_, blocks_ == 1);
-    if (writer_.needs_scratch()) results_ = workspace_.add<float>(capacity * m * m * panels_.full_width, threads_);
+    if (writer_.needs_scratch()) results_ = workspace_.add<float>(capacity * m_ * m_ * panels_.full_width, threads_);
     transformed_block_ = workspace_.add<std::int64_t>(1, threads_);
     if (is_quantized()) scales_ = workspace_.add<float>(capacity, threads_);
-    list_terms();
+    if (!scheme_.is_compact()) list_terms();
   }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
@@ -151,9 +165,10 @@ class WinogradKernel final : public Kernel {
                       part % product_.groups,
                       index % panels_.count};
       if (std::exchange(*transformed_block_.in(workspace, worker), part) != part) transform_input(task, inputs);
+      const auto weights = weights_.get(workspace, inputs, worker, task.group * panels_.count + task.panel);
       Lookahead ahead;
       if (Lookahead::pays(product_)) look_ahead(task, inputs, outputs[0], ahead);
-      multiply(task, weights_.get(workspace, inputs, worker, task.group * panels_.count + task.panel), ahead);
+      scheme_.is_compact() ? multiply_compact(task, weights.data) : multiply(task, weights, ahead);
       transform_output(task, inputs, outputs[0]);
     });
   }
@@ -220,11 +235,38 @@ class WinogradKernel final : public Kernel {
                     task.first_tile + task.tiles + task.panel * share, share);
   }
 
+  /// Calls `body(first channel, first tile, transformed inputs)` for each `CompactBlock`, in the order of their memory.
+  template <class Body>
+  void for_each_compact_block(const Task& task, const Body& body) const {
+    float* inputs = transformed_.in(task.workspace, task.worker);
+    for (std::int64_t channel = 0; channel < depth_; channel += kCompactDepth) {
+      for (std::int64_t tile = 0; tile < task.tiles; tile += kCompactTiles, inputs += kCompactBlockSize)
+        body(channel, tile, inputs);
+    }
+  }
+
   void transform_input(const Task& task, Inputs inputs) const {
-    float* const transformed = transformed_.in(task.workspace, task.worker);
-    scheme_.transform_input(
-        table_.fill(task.workspace, task.worker, images_of(task, inputs), task.first_tile, task.tiles), task.tiles,
-        product_.in_channels, {transformed, input_position_pitch_, tile_pitch_, scales_of(task, 0)});
+    const Taps<Source> taps =
+        table_.fill(task.workspace, task.worker, images_of(task, inputs), task.first_tile, task.tiles);
+    if (!scheme_.is_compact()) {
+      return scheme_.transform_input(
+          taps, task.tiles, product_.in_channels,
+          {transformed_.in(task.workspace, task.worker), input_position_pitch_, tile_pitch_, scales_of(task, 0)});
+    }
+    for_each_compact_block(task, [&](std::int64_t channel, std::int64_t tile, float* transformed) {
+      const std::int64_t tiles = std::min<std::int64_t>(kCompactTiles, task.tiles - tile);
+      if (tiles < kCompactTiles) std::fill_n(transformed, kCompactBlockSize, 0.0F);
+      scheme_.transform_input({taps.pixels + tile, taps.tap_pitch, taps.count, channel}, tiles, kCompactDepth,
+                              {transformed, kCompactTiles * kCompactDepth, kCompactDepth});
+    });
+  }
+
+  void multiply_compact(const Task& task, const float* weights) const {
+    for_each_compact_block(task, [&](std::int64_t channel, std::int64_t tile, const float* transformed) {
+      scheme_.compact_products({transformed, weights + channel * 9 * loops_.lanes,
+                                products_.in(task.workspace, task.worker) + tile * loops_.lanes,
+                                product_position_pitch_, channel == 0});
+    });
   }
 
   void multiply(const Task& task, const PackedWeights<float>::Panel& weights, const Lookahead& ahead) const {
@@ -327,6 +369,16 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
   return (transforms_weights ? multiplying + fetching : std::max(multiplying, fetching)) + transforming;
 }
 
+/// F(2, 3) is chosen for having fewer weights than F(4, 3). The compact form has fewer still, and needs 38 instructions
+/// for 24 products.
+bool prefers_compact(const KernelRequest& request, const Product& product) {
+  const std::int64_t tiles = round_up(tile_grid(product.grid, 4).count(), kCompactTiles);
+  return current_variant().compact_winograd.products != nullptr && has_lasting_weights(request) &&
+         product.in_channels % kCompactDepth == 0 &&
+         tiles * 36 * product.in_channels * std::int64_t{sizeof(float)} <= kResidentWeightBytes &&
+         tiles * 36 * 38 < tile_grid(product.grid, 2).count() * 16 * 24;
+}
+
 }  // namespace
 
 std::int64_t choose_tile_size(const Product& product, DType dtype, bool transforms_weights_each_run, int candidate) {
@@ -346,8 +398,11 @@ std::unique_ptr<Kernel> prepare_winograd(const KernelRequest& request, const Pro
   const DType dtype = request.inputs[kActivationInput].dtype();
   const std::int64_t m = choose_tile_size(product, dtype, !has_lasting_weights(request), request.candidate);
   if (m == 1) return nullptr;
-  if (dtype == DType::bf16) return std::make_unique<WinogradKernel<BFloat16>>(request, product, m);
-  return std::make_unique<WinogradKernel<float>>(request, product, m);
+  if (dtype == DType::bf16)
+    return std::make_unique<WinogradKernel<BFloat16>>(request, product, scheme_of<BFloat16>(request, product, m));
+  return std::make_unique<WinogradKernel<float>>(
+      request, product,
+      m == 2 && prefers_compact(request, product) ? compact_scheme() : scheme_of<float>(request, product, m));
 }
 
 }  // namespace wick::cpu

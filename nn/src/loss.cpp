@@ -120,8 +120,7 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Bin
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
-  return elementwise("mse_loss", input, target, options.reduction,
-                     [](const Tensor& x, const Tensor& t) { return square(x - t); });
+  return elementwise("mse_loss", input, target, options.reduction, squared_error);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {

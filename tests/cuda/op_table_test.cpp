@@ -10,7 +10,8 @@ TEST_SUITE_BEGIN("ops");
 DEVICE_TEST("every kernel of the CPU has a counterpart") {
   // A primitive op has no other way to run, so the CPU has them all.
   std::vector<std::string> expected = backend_of(Device::cpu()).kernel_names();
-  for (const char* composite : {"flip", "bilinear_sample"}) std::erase(expected, composite);  // these run in parts
+  for (const char* composite : {"flip", "true_coordinates", "bilinear_sample"})
+    std::erase(expected, composite);  // these run in parts
   CHECK(backend_of(device()).kernel_names() == expected);
 }
 

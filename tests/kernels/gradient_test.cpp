@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "../op_table/table.h"
+#include "../op_table/running.h"
 #include "../support/layouts.h"
 #include "../support/testing.h"
 
@@ -112,6 +112,17 @@ TEST_CASE("op table: gradients have the same bits on any number of threads") {
     const Tensors five = run_on(5);
     for (std::size_t i = 0; i < one.size(); ++i) CHECK(relative_error(five[i], one[i]) == 0);
   }
+}
+
+TEST_CASE("a large layer's weight gradient sums the products of its rows") {
+  manual_seed(0);
+  const Tensor x = randn({515, 520});
+  const Tensor grads = randn({515, 513});
+  const Tensor weight = zeros({513, 520}).requires_grad_();
+  linear(x, weight).backward(grads);
+  for (const std::int64_t out : {0, 257, 512})
+    CHECK(relative_error(weight.grad()[out], sum(x.to(DType::f64) * grads.slice(1, out, out + 1), 0)) <=
+          tolerance(DType::f32));
 }
 
 }  // namespace

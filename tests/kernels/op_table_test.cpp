@@ -1,4 +1,5 @@
 #include <wick/backend.h>
+#include <wick/cpu.h>
 #include <wick/dispatch.h>
 #include <wick/plan.h>
 
@@ -140,14 +141,24 @@ TEST_CASE("op table: the rows reach every convolution algorithm on every instruc
     for (const OpCase& row : op_table()) {
       if (row.name != "conv2d") continue;
       const Tensors inputs = laid_out(row.draw(DType::f32), Layout::channels_last);
-      const Plan plan([&](const TensorTree& x) { return row.op(x.leaves()); }, inputs);
-      for (const PlanStep& step : plan.steps()) algorithms.insert(step.algorithm);
+      const Plan traced([&](const TensorTree& x) { return row.op(x.leaves()); }, inputs);
+      const Plan folded(
+          [&](const TensorTree& x) {
+            Tensors arguments = inputs;
+            arguments[0] = x.leaves()[0];
+            return row.op(arguments);
+          },
+          inputs[0]);
+      for (const Plan* plan : {&traced, &folded}) {
+        for (const PlanStep& step : plan->steps()) algorithms.insert(step.algorithm);
+      }
     }
     for (const std::string name : {"direct", "direct, padded", "depthwise", "depthwise, sliding", "winograd F(2,3)",
                                    "winograd F(4,3)", "winograd F(4,2), strided"}) {
       INFO(name);
       CHECK(algorithms.contains(name));
     }
+    CHECK(algorithms.contains("winograd F(4,3), compact") == cpu::current_isa().starts_with("avx512"));
   });
 }
 

@@ -1,9 +1,11 @@
 #include <wick/storage.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numbers>
 
 #include "../op_table/running.h"
 #include "../support/testing.h"
@@ -36,6 +38,89 @@ TEST_CASE("exp is good to a few ulp over all of f32's range") {
   const Tensor x = linspace(-86.9, 88.7, 200'001);
   const Tensor expected = exp(x.to(DType::f64));
   for_each_isa([&] { CHECK(amax(abs(exp(x) / expected - 1)).item<double>() < 0x1p-22); });
+}
+
+TEST_CASE("exp and log in f64 are within two ulp of the C library's, down to subnormal numbers") {
+  const Tensor x =
+      cat({linspace(-750, 711, 100'001, DType::f64), tensor({-kInfinity, kInfinity, 0.0, 1e-20}, DType::f64)});
+  const auto count_wrong = [](const Tensor& own, const Tensor& arguments, double (*exact)(double)) {
+    const Values results = values(own);
+    const Values all = values(arguments);
+    std::size_t i = 0;
+    return std::count_if(all.begin(), all.end(), [&](double argument) {
+      const double result = results[i++];
+      const double expected = exact(argument);
+      return result != expected && !(std::isnan(result) && std::isnan(expected)) &&
+             !(std::abs(result - expected) <= std::min(std::abs(expected), 1e308) * 0x1p-51 + 0x1p-1074);
+    });
+  };
+  for_each_isa([&] {
+    CHECK(count_wrong(exp(x), x, std::exp) == 0);
+    const Tensor arguments = cat({exp(x), x, x / 2000 + 1});
+    CHECK(count_wrong(log(arguments), arguments, std::log) == 0);
+  });
+}
+
+TEST_CASE("log keeps its digits near 1 and for subnormal numbers, and tan over hundreds of periods") {
+  const Tensor x = cat({exp(linspace(-103, 88.7, 40'000)) + 0x1p-149, linspace(0.6, 1.5, 40'000)});
+  const Tensor poles = (arange(-600, 600, 1, DType::f64) * (std::numbers::pi / 2)).to(DType::f32);
+  const auto error = [](const Tensor& own, const Tensor& exact) {
+    return amax(abs(own - exact) / (abs(exact) + 1e-300)).item<double>();
+  };
+  for_each_isa([&] {
+    CHECK(error(log(x), log(x.to(DType::f64))) < 0x1p-22);
+    CHECK(error(tan(poles + 0.5), tan((poles + 0.5).to(DType::f64))) < 0x1p-21);
+    CHECK(equal(sign(tan(poles)), sign(tan(poles.to(DType::f64))).to(DType::f32)));
+  });
+}
+
+TEST_CASE("integers divide exactly, however large") {
+  std::vector<std::int64_t> dividends;
+  for (int bits = 0; bits < 63; ++bits) {
+    for (const int offset : {-3, -1, 0, 1})
+      dividends.insert(dividends.end(), {(std::int64_t{1} << bits) + offset, offset - (std::int64_t{1} << bits)});
+  }
+  const Tensor a = tensor(dividends);
+  for_each_isa([&] {
+    for (const std::int64_t b :
+         {std::int64_t{1}, std::int64_t{-1}, std::int64_t{7}, std::int64_t{-3}, (std::int64_t{1} << 50) + 1}) {
+      const auto quotients = floor_divide(a, b).to_vector<std::int64_t>();
+      const auto rests = remainder(a, b).to_vector<std::int64_t>();
+      for (std::size_t i = 0; i < dividends.size(); ++i) {
+        const std::int64_t rest = (dividends[i] % b + b) % b;
+        CHECK((rests[i] == rest && quotients[i] == (dividends[i] - rest) / b));
+      }
+    }
+  });
+}
+
+TEST_CASE("a few of many values come in the order of a stable sort, with NaN as the largest") {
+  manual_seed(0);
+  const Tensor x = randint(0, 40, {6, 700}).to(DType::f32);
+  x[1][3].fill_(kNan);
+  x[2][650].fill_(kNan);
+  x[3].slice(0, 0, 20).fill_(kNan);
+  for (const bool largest : {false, true})
+    CHECK(equal(topk(x, 9, 1, largest).indices, sort(x, 1, largest).indices.slice(1, 0, 9)));
+}
+
+TEST_CASE("a product's gradient is that of the other factors, where some are zero") {
+  const Tensor x = tensor({{2.0, 3.0, 4.0}, {2.0, 0.0, 4.0}, {0.0, 0.0, 4.0}}).requires_grad_();
+  sum(prod(x, 1)).backward();
+  CHECK(values(x.grad()) == Values{12, 8, 6, 0, 8, 0, 0, 0, 0});
+}
+
+TEST_CASE("a NaN anywhere in a row reaches all of its softmax") {
+  for_each_isa([] {
+    for (std::int64_t position = 0; position < 70; position += 3) {
+      const Tensor x = randn({70, 70});
+      x[position][position].fill_(kNan);
+      for (const std::int64_t dim : {0, 1}) {
+        CHECK(sum(isnan(softmax(x, dim))).item<std::int64_t>() == 70);
+        CHECK(sum(isnan(log_softmax(x, dim))).item<std::int64_t>() == 70);
+      }
+    }
+  });
 }
 
 TEST_CASE("the other vector functions are good to a few ulp, beside the C library's in f64") {

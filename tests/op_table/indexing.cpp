@@ -121,6 +121,22 @@ void add_subscripts(OpTable& table) {
                        },
                    .integers = true,
                    .reads_values = true});
+  for (const Shape& shape : {Shape{37}, Shape{3, 1, 4, 5}, Shape{9, 1}, Shape{2, 0}}) {
+    table.push_back({.name = "nonzero",
+                     .inputs = {{shape, 0, 2, DType::boolean}},
+                     .op = [](const Tensors& x) { return nonzero(x[0]); },
+                     .reference =
+                         [=](const Arrays& x) {
+                           Array result{{0, std::ssize(shape)}, {}};
+                           for_each_index(shape, [&](const Shape& i) {
+                             if (x[0][i] == 0) return;
+                             result.values.insert(result.values.end(), i.begin(), i.end());
+                             ++result.shape[0];
+                           });
+                           return result;
+                         },
+                     .reads_values = true});
+  }
 }
 
 }  // namespace
@@ -138,6 +154,7 @@ void add_indexing_cases(OpTable& table) {
   add_sorting(table, {3, 17}, 1, 5);
   add_sorting(table, {11, 2, 3}, 0, 11);
   add_sorting(table, {150}, 0, 1);
+  add_sorting(table, {400, 2}, 0, 5);
   add_subscripts(table);
   table.push_back(
       {"scatter",

@@ -94,8 +94,8 @@ void add_group_norm(OpTable& table, const Shape& shape, std::int64_t groups) {
 }  // namespace
 
 void add_normalization_cases(OpTable& table) {
-  for (const Shape& shape :
-       {Shape{3, 19, 5, 4}, Shape{6, 5}, Shape{2, 3, 17}, Shape{0, 4, 2, 2}, Shape{5, 70, 13, 11}}) {
+  for (const Shape& shape : {Shape{3, 19, 5, 4}, Shape{6, 5}, Shape{2, 3, 17}, Shape{0, 4, 2, 2}, Shape{5, 70, 13, 11},
+                             Shape{3, 2, 17, 16}}) {
     add_batch_norm(table, shape, false);
     add_batch_norm(table, shape, true);
   }
@@ -108,6 +108,8 @@ void add_normalization_cases(OpTable& table) {
   add_group_norm(table, {3, 10}, 2);
   add_softmax(table, {3, 37}, -1);
   add_softmax(table, {2, 5, 3, 19}, 1);
+  add_softmax(table, {2, 19, 67}, 1);
+  add_softmax(table, {3, 530}, 0);
   add_softmax(table, {4, 0}, 1);
 }
 

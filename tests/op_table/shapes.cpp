@@ -52,6 +52,8 @@ void add_shape_cases(OpTable& table) {
   add_rearrangement(table, "circular", {4}, {7}, OP(pad(x, {1, 2}, {PadMode::circular})), FROM((i[0] + 3) % 4));
   add_rearrangement(table, "pixel_shuffle", {2, 8, 3, 2}, {2, 2, 6, 4}, OP(pixel_shuffle(x, 2)),
                     FROM(i[0], i[1] * 4 + i[2] % 2 * 2 + i[3] % 2, i[2] / 2, i[3] / 2));
+  add_rearrangement(table, "pixel_shuffle", {2, 36, 3, 5}, {2, 9, 6, 10}, OP(pixel_shuffle(x, 2)),
+                    FROM(i[0], i[1] * 4 + i[2] % 2 * 2 + i[3] % 2, i[2] / 2, i[3] / 2));
   add_rearrangement(table, "pixel_unshuffle", {2, 6, 4}, {8, 3, 2}, OP(pixel_unshuffle(x, 2)),
                     FROM(i[0] / 4, i[1] * 2 + i[0] / 2 % 2, i[2] * 2 + i[0] % 2));
 

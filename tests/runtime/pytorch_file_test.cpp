@@ -112,6 +112,22 @@ TEST_CASE("PyTorch checkpoints: a state dict is written with its ties, and witho
   CHECK(state.at("a").storage() == state.at("b").storage());
 }
 
+TEST_CASE("PyTorch checkpoints: several threads read a large one, and notice damage in any tensor") {
+  const TemporaryFolder folder;
+  NamedTensors state;
+  for (int i = 0; i < 12; ++i) state.set(std::to_string(i), arange(100'000, DType::f32) + i);
+  save_pytorch(folder / "state.pt", state);
+  const Threads threads(4);
+  const NamedTensors loaded = load_weights(folder / "state.pt");
+  for (const auto& [key, tensor] : state) CHECK(equal(loaded.at(key), tensor));
+  const std::string whole = read_file(folder / "state.pt");
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    std::string damaged = whole;
+    damaged[200'000 + i * 400'000] ^= 1;
+    CHECK_FAILS("damaged", parse_pytorch(damaged, "state.pt"));
+  }
+}
+
 TEST_CASE("PyTorch checkpoints: what users have instead of one is named") {
   const TemporaryFolder folder;
   const auto open = [&](const std::string& contents) { load_model(folder.write("best.pt", contents)); };

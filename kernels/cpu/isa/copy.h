@@ -135,10 +135,11 @@ template <class From, class To>
                            out + row * block.out_pitch + column, count);
       });
     }
-  } else if (block.in_step == 1 && block.out_pitch == 1 && (block.out_step == 3 || block.out_step == 4) &&
+  } else if (block.in_step == 1 && block.out_pitch == 1 && block.out_step >= 2 && block.out_step <= 4 &&
              (block.rows == block.out_step || (block.may_zero_gaps && block.rows < block.out_step))) {
-    block.out_step == 3 ? interleave<3>(in, block.in_pitch, out, block.rows, block.columns)
-                        : interleave<4>(in, block.in_pitch, out, block.rows, block.columns);
+    for_each_constant<3>([&](auto i) WICK_INLINED {
+      if (block.out_step == i + 2) interleave<i + 2>(in, block.in_pitch, out, block.rows, block.columns);
+    });
   } else if (is_square_enough && block.in_step != block.out_step &&
              ((block.in_step == 1 && block.out_pitch == 1) || (block.in_pitch == 1 && block.out_step == 1))) {
     const bool reads_rows = block.in_step == 1;

@@ -38,7 +38,7 @@ template <class T, class Formula>
 template <class T, class Formula, int Distance = Vec<T>::lanes / 2>
 WICK_INLINE T fold_lanes(Vec<T> total) {
   if constexpr (Distance == 0) {
-    return packets::pfirst(total.packet);
+    return total.first();
   } else {
     return fold_lanes<T, Formula, Distance / 2>(Formula::apply(total, total.template exchanged<Distance>()));
   }

@@ -5,10 +5,9 @@
 #include <limits>
 #include <unsupported/Eigen/SpecialFunctions>
 
-#include "in_doubles.h"
+#include "integers.h"
 
-// The functions that formulas call. Most have vector forms for f32. f64 serves as a reference, so it takes
-// the C library's, which are right to the last digit.
+// The functions that formulas call. Most have vector forms for f32; the rarer ones of f64 are the C library's.
 namespace wick::cpu::WICK_ISA {
 
 #define WICK_LANEWISE(function)                                     \
@@ -16,9 +15,7 @@ namespace wick::cpu::WICK_ISA {
     return a.map([](double x) { return __builtin_##function(x); }); \
   }
 
-WICK_LANEWISE(exp)
 WICK_LANEWISE(expm1)
-WICK_LANEWISE(log)
 WICK_LANEWISE(log1p)
 WICK_LANEWISE(log2)
 WICK_LANEWISE(log10)
@@ -60,10 +57,58 @@ WICK_INLINE Floats exp(Floats a) {
   return doubled * Floats::of(reinterpret_cast<Floats::Packet>(reinterpret_cast<Words>(shifted.packet) << 23));
 }
 
-/// Eigen takes subnormal numbers for the smallest normal one, so they are scaled up by 2^24 first.
+// The first part of ln 2 is short enough for its products with exponents to be exact.
+inline constexpr double kLn2High = 0x1.62e42feep-1;
+inline constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
+
+WICK_INLINE Doubles exp(Doubles a) {
+  const Doubles x = at_most(at_least(a, Doubles(-746)), Doubles(710));
+  const Doubles shifter(kShifter + 1023);
+  const Doubles shifted = fma(x, Doubles(1.4426950408889634), shifter);
+  const Doubles n = shifted - shifter;
+  const Doubles power = exp_near_zero<13>(fma(n, Doubles(-kLn2Low), fma(n, Doubles(-kLn2High), x)));
+  // In two halves, since 2^n itself may not exist.
+  const LongWords half = bits_of(shifted) >> 1;
+  return power * power_of_two(from_bits(half)) * power_of_two(from_bits(bits_of(shifted) - half));
+}
+
+WICK_INLINE Factored<float> factored(Floats a) {
+  using Signed = std::int32_t __attribute__((vector_size(sizeof(Words))));
+  using Reals = float __attribute__((vector_size(sizeof(Words))));
+  const auto bits = reinterpret_cast<Words>(a.packet);
+  const Signed n = reinterpret_cast<Signed>(bits - reinterpret_cast<Words>(Floats(0.70710678F).packet)) >> 23;
+  return {Floats::of(reinterpret_cast<Floats::Packet>(__builtin_convertvector(n, Reals))),
+          Floats::of(reinterpret_cast<Floats::Packet>(bits - (reinterpret_cast<Words>(n) << 23)))};
+}
+
+/// `of_parts(n, m)` for positive, finite numbers, and otherwise what any logarithm gives.
+template <class T, class Function>
+WICK_INLINE Vec<T> logarithm(Vec<T> a, const Function& of_parts) {
+  using V = Vec<T>;
+  using Limits = std::numeric_limits<T>;
+  const V is_tiny = a < V(Limits::min());
+  const Factored<T> parts = factored(select(is_tiny, a * V(0x1p64), a));
+  const V regular = of_parts(select(is_tiny, parts.n - V(64), parts.n), parts.m);
+  const V infinity(Limits::infinity());
+  return select(V(0) < a, select(a < infinity, regular, a),
+                select(a == V(0), V(-Limits::infinity()), V(Limits::quiet_NaN())));
+}
+
+WICK_INLINE Doubles log(Doubles a) {
+  return logarithm(a, [](Doubles n, Doubles m) WICK_INLINED {
+    return fma(n, Doubles(kLn2High), fma(n, Doubles(kLn2Low), log_near_one<21>(m)));
+  });
+}
+
 WICK_INLINE Floats log(Floats a) {
-  const Floats tiny = a < Floats(0x1p-126F);
-  return Floats::of(packets::plog(select(tiny, a * Floats(0x1p24F), a).packet)) - (tiny & Floats(24 * 0.69314718F));
+  return logarithm(a, [](Floats n, Floats m) WICK_INLINED {
+    const Floats excess = m - Floats(1);
+    Floats series(0.087348411F);
+    for (const float coefficient :
+         {-0.14307521F, 0.149179739F, -0.165705083F, 0.199620721F, -0.250017552F, 0.333339502F, -0.499999916F})
+      series = fma(series, excess, Floats(coefficient));
+    return fma(n, Floats(0.693147181F), fma(series * excess, excess, excess));
+  });
 }
 
 // These two correct for the rounding of the number near 1 that they pass through, as Kahan does.
@@ -87,11 +132,32 @@ WICK_INLINE Floats erf(Floats a) {
 
 WICK_INLINE Floats with_sign_of(Floats magnitude, Floats a) { return magnitude | (a & Floats(-0.0F)); }
 
-WICK_INLINE Floats tan(Floats a) { return sin(a) / cos(a); }
+WICK_INLINE bool holds_in_all_lanes(Floats mask) { return packets::predux((mask & Floats(1)).packet) == Floats::lanes; }
+
+WICK_INLINE Floats tan(Floats a) {
+#ifdef __FMA__
+  // Fused products take off the nearest multiple of a right angle without loss.
+  if (holds_in_all_lanes(abs(a) < Floats(1000))) {
+    const Floats shifted = fma(a, Floats(0.636619772F), Floats(0x1.8p23F));
+    Floats rest = a;
+    for (const float part : {-0x1.921fb6p0F, 0x1.777a5cp-25F, 0x1.ee59dap-50F})
+      rest = fma(shifted - Floats(0x1.8p23F), Floats(part), rest);
+    Floats series(0.00960352057F);
+    for (const float coefficient : {0.00275408287F, 0.0246563275F, 0.0533485012F, 0.133395493F, 0.333331283F})
+      series = fma(series, rest * rest, Floats(coefficient));
+    const Floats slope = fma(series * (rest * rest), rest, rest);
+    const Floats is_odd =
+        Floats::of(reinterpret_cast<Floats::Packet>((reinterpret_cast<Words>(shifted.packet) & 1) != 0));
+    return select(is_odd, Floats(-1) / slope, select(a == Floats(0), a, slope));
+  }
+#endif
+  return sin(a) / cos(a);
+}
+
+inline constexpr float kRightAngle = 1.57079633F;
 
 /// A polynomial for the first octant, which is then mirrored into place.
 WICK_INLINE Floats atan2(Floats y, Floats x) {
-  constexpr float right_angle = 1.57079633F;
   const Floats longer = max(abs(x), abs(y));
   // Two infinities lie on the diagonal, and two zeros on the axis.
   const Floats slope = select(abs(x) == abs(y), (Floats(0) < longer) & Floats(1), min(abs(x), abs(y)) / longer);
@@ -100,8 +166,8 @@ WICK_INLINE Floats atan2(Floats y, Floats x) {
        {-0.0163678829F, 0.0432117916F, -0.0755220885F, 0.106660023F, -0.142110548F, 0.199937728F, -0.333331527F})
     series = fma(series, slope * slope, Floats(coefficient));
   Floats angle = fma(series * (slope * slope), slope, slope);
-  angle = select(abs(x) < abs(y), Floats(right_angle) - angle, angle);
-  return with_sign_of(select(with_sign_of(Floats(1), x) < Floats(0), Floats(2 * right_angle) - angle, angle), y);
+  angle = select(abs(x) < abs(y), Floats(kRightAngle) - angle, angle);
+  return with_sign_of(select(with_sign_of(Floats(1), x) < Floats(0), Floats(2 * kRightAngle) - angle, angle), y);
 }
 
 WICK_INLINE Vec<double> atan2(Vec<double> y, Vec<double> x) {
@@ -109,8 +175,28 @@ WICK_INLINE Vec<double> atan2(Vec<double> y, Vec<double> x) {
 }
 
 WICK_INLINE Floats atan(Floats a) { return atan2(a, Floats(1)); }
-WICK_INLINE Floats asin(Floats a) { return atan2(a, sqrt((Floats(1) - a) * (Floats(1) + a))); }
-WICK_INLINE Floats acos(Floats a) { return atan2(sqrt((Floats(1) - a) * (Floats(1) + a)), a); }
+
+/// The arcsine of `a` up to a half, and beyond that the arccosine of its magnitude.
+WICK_INLINE Floats nearer_arc(Floats a, Floats is_small) {
+  const Floats square = select(is_small, a * a, fma(abs(a), Floats(-0.5F), Floats(0.5F)));
+  const Floats first = select(is_small, a, sqrt(square) * Floats(2));
+  Floats series(0.0422185677F);
+  for (const float coefficient : {0.0241476005F, 0.045477099F, 0.0749524177F, 0.166667539F})
+    series = fma(series, square, Floats(coefficient));
+  return fma(series * square, first, first);
+}
+
+WICK_INLINE Floats asin(Floats a) {
+  const Floats is_small = abs(a) <= Floats(0.5F);
+  const Floats arc = nearer_arc(a, is_small);
+  return select(is_small, arc, with_sign_of(Floats(kRightAngle) - arc, a));
+}
+
+WICK_INLINE Floats acos(Floats a) {
+  const Floats is_small = abs(a) <= Floats(0.5F);
+  const Floats arc = nearer_arc(a, is_small);
+  return select(is_small, Floats(kRightAngle) - arc, select(a < Floats(0), Floats(2 * kRightAngle) - arc, arc));
+}
 
 // These two go through half the argument, since they overflow a little later than `exp`.
 WICK_INLINE Floats cosh(Floats a) {
@@ -126,15 +212,32 @@ WICK_INLINE Floats sinh(Floats a) {
   return select(abs(a) < Floats(1), fma(series * (a * a), a, a), with_sign_of(large, a));
 }
 
-WICK_INLINE bool holds_in_all_lanes(Floats mask) { return packets::predux((mask & Floats(1)).packet) == Floats::lanes; }
-
-/// Powers of the base give whole numbers.
+/// Rounds only once, so that powers of the base give whole numbers.
 WICK_INLINE Floats log_to_base(Floats a, double log_of_two) {
-  const Floats regular =
-      in_doubles(a, a, [&](Doubles x, Doubles /*same*/) WICK_INLINED { return binary_log(x) * Doubles(log_of_two); });
-  const Floats infinity(std::numeric_limits<float>::infinity());
-  return select(Floats(0) < a, select(a < infinity, regular, a),
-                select(a == Floats(0), -infinity, Floats(__builtin_nanf(""))));
+  const double log_of_e = log_of_two * 1.4426950408889634;
+  return logarithm(a, [&](Floats n, Floats m) WICK_INLINED {
+#ifdef __FMA__
+    // As in `log_near_one`, with a fitted series. Fused products give what its first term and the sum lose by rounding.
+    const auto leading = static_cast<float>(2 * log_of_e);
+    const auto per_octave = static_cast<float>(static_cast<int>(log_of_two * 0x1p15) * 0x1p-15);
+    const Floats excess = m - Floats(1);
+    const Floats ratio = excess / (m + Floats(1));
+    const Floats lost = fma(-ratio, excess, fma(ratio, Floats(-2), excess));
+    Floats series(static_cast<float>(2 * log_of_e * 0.149359268));
+    for (const double coefficient : {0.199887686, 0.333333882})
+      series = fma(series, ratio * ratio, Floats(static_cast<float>(2 * log_of_e * coefficient)));
+    series = fma(series, ratio * ratio, Floats(static_cast<float>(2 * log_of_e - leading)));
+    const Floats whole = n * Floats(per_octave);
+    const Floats sum = fma(ratio, Floats(leading), whole);
+    Floats rest = fma(ratio, Floats(leading), whole - sum);
+    if (per_octave != log_of_two) rest = fma(n, Floats(static_cast<float>(log_of_two - per_octave)), rest);
+    return sum + fma(series, ratio, fma(lost, fma(ratio, Floats(-leading / 2), Floats(leading / 2)), rest));
+#else
+    return in_doubles(n, m, [&](Doubles wide_n, Doubles wide_m) WICK_INLINED {
+      return fma(log_near_one<13>(wide_m), Doubles(log_of_e), wide_n * Doubles(log_of_two));
+    });
+#endif
+  });
 }
 
 WICK_INLINE Floats log2(Floats a) { return log_to_base(a, 1); }
@@ -158,6 +261,12 @@ WICK_INLINE Vec<T> pow(Vec<T> base, Vec<T> exponent) {
 /// The quotient or the remainder of a `Division`.
 template <class T>
 WICK_INLINE Vec<T> divide(Vec<T> a, Vec<T> b, bool gives_quotient) {
+  if constexpr (std::is_integral_v<T>) {
+    if (suits_real_division(a, b)) {
+      const Integers quotient = floor_of_real_division(a, b);
+      return gives_quotient ? quotient : a - quotient * b;
+    }
+  }
 #ifdef __FMA__
   if constexpr (std::is_same_v<T, float>) {
     // While the quotient is small, rounding can only make its floor one too large, and a fused product loses nothing.

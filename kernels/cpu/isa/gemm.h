@@ -17,19 +17,21 @@ constexpr int tile_rows(int vectors) {
   return fitting < 8 ? fitting : 8;  // each row also takes a general register
 }
 
-/// Walks through what comes next, a little for each step of a tile.
+/// Walks through what comes next, a little for each few steps of a tile.
 struct Prefetcher {
   static constexpr int kFractionBits = 16;
+  static constexpr int kSteps = 4;
 
-  /// Wide rows of weights need a second touch to keep up.
-  static constexpr int touches(std::size_t row_bytes) { return row_bytes > 2 * kCacheLine ? 2 : 1; }
+  /// Wide rows of weights need more touches to keep up.
+  static constexpr int touches(std::size_t row_bytes) { return row_bytes > 2 * kCacheLine ? 2 * kSteps : kSteps; }
 
   template <int Touches>
   WICK_INLINE void advance() {
     WICK_UNROLL
-    for (int i = 0; i < Touches; ++i) __builtin_prefetch(weights + i * weights_step, 0, 2);
-    weights += Touches * weights_step;
-    __builtin_prefetch(lines[line >> kFractionBits], 0, 2);
+    for (int i = 0; i < Touches; ++i) __builtin_prefetch(weights + i * kCacheLine, 0, 2);
+    weights += weights_step;
+    WICK_UNROLL
+    for (int i = 0; i < kSteps; ++i) __builtin_prefetch(lines[(line >> kFractionBits) + i], 0, 2);
     line += line_step;
   }
 
@@ -107,17 +109,23 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
                     ? block.taps.pixels[tap * block.taps.tap_pitch + first_row + r] + block.taps.offset
                     : matrix + (first_row + r) * block.matrix_pitch;
     }
-    for (std::int64_t k = 0; k < end; k += step, weights += weights_pitch) {
-      V row_of_weights[Vectors];
-      WICK_UNROLL
-      for (int v = 0; v < Vectors; ++v) row_of_weights[v] = V::load(weights + v * V::lanes);
-      prefetcher.advance<Prefetcher::touches(sizeof row_of_weights)>();
-      WICK_UNROLL
-      for (int r = 0; r < Rows; ++r) {
-        const V value(read(rows[r] + k));
+    for (std::int64_t k = 0; k < end;) {
+      prefetcher.advance<Prefetcher::touches(Vectors * sizeof(V))>();
+      const std::int64_t pause = k + Prefetcher::kSteps * step < end ? k + Prefetcher::kSteps * step : end;
+      do {
+        keep_out_of_masks();
+        V row_of_weights[Vectors];
         WICK_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = Product::add_to(sums[r][v], value, row_of_weights[v]);
-      }
+        for (int v = 0; v < Vectors; ++v) row_of_weights[v] = V::load(weights + v * V::lanes);
+        WICK_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+          const V value(read(rows[r] + k));
+          WICK_UNROLL
+          for (int v = 0; v < Vectors; ++v) sums[r][v] = Product::add_to(sums[r][v], value, row_of_weights[v]);
+        }
+        weights += weights_pitch;
+        k += step;
+      } while (k < pause);
     }
   }
 
@@ -150,14 +158,18 @@ WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
   const std::int64_t short_height = block.out.rows / tiles;
   const std::int64_t taller_tiles = block.out.rows % tiles;
 
-  const std::int64_t steps = tiles * block.taps.count * block.depth + 1;
-  const std::int64_t touches = steps * Prefetcher::touches(Vectors * sizeof(Vec<T>));
-  const std::int64_t even_step = (block.upcoming_size * std::int64_t{sizeof(T)} + touches - 1) / touches;
-  const auto* const nothing = reinterpret_cast<const std::byte*>(block.weights);
-  Prefetcher prefetcher{reinterpret_cast<const char*>(block.upcoming != nullptr ? block.upcoming : block.weights),
-                        even_step < kCacheLine ? even_step : kCacheLine,
-                        block.ahead.count > 0 ? block.ahead.addresses : &nothing, 0,
-                        ((block.ahead.count < steps ? block.ahead.count : steps) << Prefetcher::kFractionBits) / steps};
+  const auto at_most = [](std::int64_t a, std::int64_t b) { return a < b ? a : b; };
+  const std::int64_t turns =
+      tiles * block.taps.count * ((block.depth + Prefetcher::kSteps - 1) / Prefetcher::kSteps) + 1;
+  const std::int64_t even_step = (block.upcoming_size * std::int64_t{sizeof(T)} + turns - 1) / turns;
+  const std::byte* nothing[Prefetcher::kSteps];
+  for (const std::byte*& line : nothing) line = reinterpret_cast<const std::byte*>(block.weights);
+  const std::int64_t first_lines = block.ahead.count - (Prefetcher::kSteps - 1);
+  Prefetcher prefetcher{
+      reinterpret_cast<const char*>(block.upcoming != nullptr ? block.upcoming : block.weights),
+      at_most(even_step, Prefetcher::touches(Vectors * sizeof(Vec<T>)) * kCacheLine),
+      first_lines > 0 ? block.ahead.addresses : nothing, 0,
+      first_lines > 0 ? (at_most(first_lines, turns * Prefetcher::kSteps) << Prefetcher::kFractionBits) / turns : 0};
 
   for_each_constant<tallest>([&](auto h) {
     if (taller_tiles > 0 && short_height == h)

@@ -2,7 +2,7 @@
 
 #include "simd.h"
 
-// For f32 functions that would lose digits on the way: these steps are good to 1e-10, which the last rounding hides.
+// The steps of f64's exponential and logarithm, and of f32 functions that would lose digits on the way.
 namespace wick::cpu::WICK_ISA {
 
 using Doubles = Vec<double>;
@@ -34,28 +34,57 @@ WICK_INLINE Floats in_doubles(Floats a, Floats b, const Function& function) {
   (std::make_integer_sequence<int, Doubles::lanes>{});
 }
 
-/// For positive, finite numbers: as 2^n m for an m near 1, whose logarithm is the series of 2 atanh((m - 1) / (m + 1)).
-WICK_INLINE Doubles binary_log(Doubles a) {
-  const LongWords exponent = bits_of(a * Doubles(1.4142135623730951)) >> 52;
-  const Doubles n = from_bits(exponent | bits_of(Doubles(0x1p52))) - Doubles(0x1p52 + 1023);
-  const Doubles m = from_bits(bits_of(a) - ((exponent - 1023) << 52));
-  const Doubles ratio = (m - Doubles(1)) / (m + Doubles(1));
-  Doubles series(1.0 / 13);
-  for (const double odd : {11, 9, 7, 5, 3, 1}) series = fma(series, ratio * ratio, Doubles(1 / odd));
-  return fma(series, ratio * Doubles(2.8853900817779268), n);
+/// A positive, normal number as 2^n m, for an m within a factor of the root of 2 from 1.
+template <class T>
+struct Factored {
+  Vec<T> n;
+  Vec<T> m;
+};
+
+WICK_INLINE Factored<double> factored(Doubles a) {
+  const LongWords exponent = (bits_of(a) + (bits_of(Doubles(1)) - bits_of(Doubles(0.70710678118654752)))) >> 52;
+  return {from_bits(exponent | bits_of(Doubles(0x1p52))) - Doubles(0x1p52 + 1023),
+          from_bits(bits_of(a) - ((exponent - 1023) << 52))};
 }
 
-/// For results that are then rounded to f32.
+/// By the series of 2 atanh((m - 1) / (m + 1)), up to this power.
+template <int LastPower>
+WICK_INLINE Doubles log_near_one(Doubles m) {
+  const Doubles excess = m - Doubles(1);
+  const Doubles ratio = excess / (m + Doubles(1));
+  Doubles series(2.0 / LastPower);
+  WICK_UNROLL
+  for (int odd = LastPower - 2; odd > 1; odd -= 2) series = fma(series, ratio * ratio, Doubles(2.0 / odd));
+  return fma(ratio, series * (ratio * ratio) - excess, excess);
+}
+
+/// By its series, up to this power.
+template <int LastPower>
+WICK_INLINE Doubles exp_near_zero(Doubles a) {
+  double factorial = 1;
+  WICK_UNROLL
+  for (int power = 2; power <= LastPower; ++power) factorial *= power;
+  Doubles series(1 / factorial);
+  WICK_UNROLL
+  for (int power = LastPower; power > 0; --power) series = fma(series, a, Doubles(1 / (factorial /= power)));
+  return series;
+}
+
+/// Adding this rounds to a whole number n, and leaves the exponent's bits of 2^n at the end of the sum.
+inline constexpr double kShifter = 0x1.8p52 + 1023;
+
+WICK_INLINE Doubles power_of_two(Doubles shifted) { return from_bits(bits_of(shifted) << 52); }
+
+// These two are good to 1e-10, which a rounding to f32 hides. The first takes positive, finite numbers.
+WICK_INLINE Doubles binary_log(Doubles a) {
+  const Factored<double> parts = factored(a);
+  return fma(log_near_one<13>(parts.m), Doubles(1.4426950408889634), parts.n);
+}
+
 WICK_INLINE Doubles binary_exp(Doubles a) {
   const Doubles x = at_most(at_least(a, Doubles(-200)), Doubles(200));
-  // Adding this rounds to a whole number n, and leaves the exponent's bits of 2^n at the end of the sum.
-  const Doubles shifter(0x1.8p52 + 1023);
-  const Doubles shifted = x + shifter;
-  const Doubles rest = (x - (shifted - shifter)) * Doubles(0.69314718055994531);
-  Doubles series(1.0 / 362880);
-  for (const double factorial : {40320, 5040, 720, 120, 24, 6, 2, 1, 1})
-    series = fma(series, rest, Doubles(1 / factorial));
-  return series * from_bits(bits_of(shifted) << 52);
+  const Doubles shifted = x + Doubles(kShifter);
+  return exp_near_zero<9>((x - (shifted - Doubles(kShifter))) * Doubles(0.69314718055994531)) * power_of_two(shifted);
 }
 
 }  // namespace wick::cpu::WICK_ISA

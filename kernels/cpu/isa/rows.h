@@ -7,21 +7,31 @@ namespace wick::cpu::WICK_ISA {
 
 inline constexpr int kRowsAhead = 12;
 
-/// Folds `term(column, count)` over a row with `Formula`.
+/// A maximum that may overlook a NaN, and takes half as long.
+struct Larger {
+  template <class V>
+  WICK_INLINE static V apply(V a, V b) {
+    return at_least(a, b);
+  }
+};
+
+/// Folds `term(column, count)` over a row with `Formula`, in two chains that do not wait for each other.
 template <class T, class Formula, class Term>
-WICK_INLINE T fold_row(std::int64_t columns, const Term& term) {
+WICK_INLINE T fold_row(std::int64_t columns, T identity, const Term& term) {
   using V = Vec<T>;
-  const V identity(formulas::identity_of<T, Formula>());
-  V total = identity;
+  V total(identity);
+  V other(identity);
   for_each_vector<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-    total = Formula::apply(total, term(column, count).first_or(count, identity));
+    const V next = Formula::apply(other, term(column, count).first_or(count, V(identity)));
+    other = total;
+    total = next;
   });
-  return fold_lanes<T, Formula>(total);
+  return fold_lanes<T, Formula>(Formula::apply(total, other));
 }
 
 template <class T, class Term>
 WICK_INLINE T sum_row(std::int64_t columns, const Term& term) {
-  return fold_row<T, formulas::Add>(columns, term);
+  return fold_row<T, formulas::Add>(columns, 0, term);
 }
 
 template <class T>
@@ -29,16 +39,23 @@ template <class T>
   using V = Vec<T>;
   for (std::int64_t row = 0; row < block.rows; ++row) {
     const V center(block.centers[row * block.step]);
-    V sums(0);
-    V products(0);
-    for_each_vector<T>(block.columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-      const V x = (V::load(block.x + row * block.pitch + column, count) - center).first_or(count, V(0));
-      const V weight = block.weights != nullptr ? V::load(block.weights + row * block.pitch + column, count) : x;
-      sums = sums + weight;
-      products = fma(weight, x, products);
+    V sums[4]{V(0), V(0), V(0), V(0)};
+    V products[4]{V(0), V(0), V(0), V(0)};
+    for_each_strip<T>(block.columns, [&](auto vectors, std::int64_t column, std::int64_t count) WICK_INLINED {
+      WICK_UNROLL
+      for (int i = 0; i < decltype(vectors)::value; ++i) {
+        const std::int64_t first = row * block.pitch + column + i * V::lanes;
+        const V x = (V::load(block.x + first, count) - center).first_or(count, V(0));
+        const V weight = block.weights != nullptr ? V::load(block.weights + first, count) : x;
+        sums[i] = sums[i] + weight;
+        products[i] = fma(weight, x, products[i]);
+      }
     });
-    block.sums[row * block.step] = fold_lanes<T, formulas::Add>(sums);
-    block.products[row * block.step] = fold_lanes<T, formulas::Add>(products);
+    const auto total = [](const V* parts) WICK_INLINED {
+      return fold_lanes<T, formulas::Add>((parts[0] + parts[1]) + (parts[2] + parts[3]));
+    };
+    block.sums[row * block.step] = total(sums);
+    block.products[row * block.step] = total(products);
   }
 }
 
@@ -93,9 +110,12 @@ template <class T>
     T peaks[most_rows];
     T totals[most_rows];
     each_row([&](std::int64_t row, const T* in, T* /*out*/) WICK_INLINED {
-      const T peak = fold_row<T, formulas::Maximum>(
-          columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED { return V::load(in + column, count); });
-      peaks[row] = block.allows_masked_rows && peak == formulas::identity_of<T, formulas::Maximum>() ? 0 : peak;
+      // A NaN reaches all results through the total.
+      constexpr T lowest = formulas::identity_of<T, formulas::Maximum>();
+      const T peak = fold_row<T, Larger>(columns, lowest, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+        return V::load(in + column, count);
+      });
+      peaks[row] = block.allows_masked_rows && peak == lowest ? 0 : peak;
     });
     each_row([&](std::int64_t row, const T* in, T* out) WICK_INLINED {
       const V peak(peaks[row]);
@@ -212,6 +232,12 @@ template <class T>
 [[gnu::flatten]] void resample(const ResampleBlock<T>& shared) {
   using V = Vec<T>;
   const ResampleBlock<T> block = shared;
+  if (block.has_one_source_each && block.out.pitch == 1) {
+    const std::int64_t first = block.starts[0];
+    for (std::int64_t row = 0; row < block.out.rows; ++row)
+      block.out.data[row] = block.weights[first + row] * block.in[block.sources[first + row]];
+    return;
+  }
   for (std::int64_t row = 0; row < block.out.rows; ++row) {
     const std::int64_t first = block.starts[row];
     const std::int64_t end = block.starts[row + 1];

@@ -34,6 +34,14 @@ inline constexpr int kVectorRegisters = 32;
 inline constexpr int kVectorRegisters = 16;
 #endif
 
+/// For a loop that is short of general registers. GCC would park them in mask registers, and fetch them through a port
+/// that multiplies.
+WICK_INLINE void keep_out_of_masks() {
+#ifdef __AVX512F__
+  asm volatile("" ::: "k0", "k1", "k2", "k3", "k4", "k5", "k6", "k7");
+#endif
+}
+
 /// Calls `body(i)` for each compile-time `i` below `Count`.
 template <int Count, class Body>
 WICK_INLINE void for_each_constant(const Body& body) {
@@ -45,6 +53,33 @@ WICK_INLINE void for_each_constant(const Body& body) {
 
 /// The bits of a vector of floats.
 using Words = std::uint32_t __attribute__((vector_size(sizeof(packets::packet_traits<float>::type))));
+
+/// For the end of a row where there are no masks, which is not worth its code in each loop.
+[[gnu::noinline, gnu::cold]] inline void copy_few(void* to, const void* from, std::size_t bytes) {
+  std::memcpy(to, from, bytes);
+}
+
+/// Up to `count` values, and zeros after them.
+template <class Vector, class T>
+WICK_INLINE Vector load_first(const T* from, std::int64_t count) {
+  if (count * sizeof(T) < sizeof(Vector)) {
+    Vector part{};
+    copy_few(&part, from, count * sizeof(T));
+    return part;
+  }
+  Vector whole;
+  std::memcpy(&whole, from, sizeof whole);
+  return whole;
+}
+
+template <class Vector, class T>
+WICK_INLINE void store_first(Vector values, T* to, std::int64_t count) {
+  if (count * sizeof(T) >= sizeof values) return void(std::memcpy(static_cast<void*>(to), &values, sizeof values));
+  const Vector part = values;
+  copy_few(to, &part, count * sizeof(T));
+}
+
+using HalfWords = std::uint16_t __attribute__((vector_size(sizeof(Words) / 2)));
 
 #if defined(__AVX512BW__)
 WICK_INLINE void store_halves(__m256i halves, BFloat16* to, std::int64_t count) {
@@ -58,16 +93,11 @@ WICK_INLINE void store_low_halves(Words words, BFloat16* to, std::int64_t count)
 #if defined(__AVX512BW__)
   store_halves(_mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(words)), to, count);
 #else
-  constexpr int lanes = sizeof words / sizeof words[0];
-  std::uint32_t values[lanes];
-  std::memcpy(values, &words, sizeof values);
-  for (int i = 0; i < lanes; ++i) {
-    if (i < count) to[i].bits = static_cast<std::uint16_t>(values[i]);
-  }
+  store_first(__builtin_convertvector(words, HalfWords), to, count);
 #endif
 }
 
-/// One SIMD register of `T`, on Eigen's packets.
+/// One SIMD register of a floating `T`, on Eigen's packets.
 template <class T>
 struct Vec {
   using Packet = typename packets::packet_traits<T>::type;
@@ -93,9 +123,7 @@ struct Vec {
     if constexpr (has_masks) {
       return of(packets::ploadu<Packet>(from, first_lanes(count)));
     } else {
-      T values[lanes] = {};
-      for (int i = 0; i < lanes; ++i) values[i] = i < count ? from[i] : T{};
-      return load(values);
+      return of(load_first<Packet>(from, count));
     }
   }
 
@@ -104,11 +132,7 @@ struct Vec {
     if constexpr (has_masks) {
       packets::pstoreu(to, packet, first_lanes(count));
     } else {
-      T values[lanes];
-      store(values);
-      for (int i = 0; i < lanes; ++i) {
-        if (i < count) to[i] = values[i];
-      }
+      store_first(packet, to, count);
     }
   }
 
@@ -119,11 +143,7 @@ struct Vec {
                                           : _mm256_maskz_loadu_epi16(first_lanes(count), from);
     return of(_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(halves), 16)));
 #else
-    std::uint32_t words[lanes];
-    for (int i = 0; i < lanes; ++i) words[i] = i < count ? std::uint32_t{from[i].bits} << 16U : 0;
-    Vec result;
-    std::memcpy(&result.packet, words, sizeof words);
-    return result;
+    return of(reinterpret_cast<Packet>(__builtin_convertvector(load_first<HalfWords>(from, count), Words) << 16));
 #endif
   }
 
@@ -137,6 +157,8 @@ struct Vec {
     store_low_halves((words + 0x7fff + ((words >> 16) & 1)) >> 16, to, count);
 #endif
   }
+
+  WICK_INLINE T first() const { return packets::pfirst(packet); }
 
   /// The first `count` lanes of this, and the others of `rest`.
   WICK_INLINE Vec first_or(std::int64_t count, Vec rest) const {
@@ -183,31 +205,21 @@ struct Vec {
   WICK_INLINE friend Vec operator|(Vec a, Vec b) { return of(packets::por(a.packet, b.packet)); }
   WICK_INLINE friend Vec operator^(Vec a, Vec b) { return of(packets::pxor(a.packet, b.packet)); }
 
-  // These set all bits of the lanes in which they hold. For floats they use the compiler's own operators, through which
-  // it can keep a comparison in a mask register.
-#define WICK_COMPARISON(op, eigen)                               \
-  WICK_INLINE friend Vec operator op(Vec a, Vec b) {             \
-    if constexpr (is_native) {                                   \
-      return of(reinterpret_cast<Packet>(a.packet op b.packet)); \
-    } else {                                                     \
-      return of(packets::eigen(a.packet, b.packet));             \
-    }                                                            \
-  }
-  WICK_COMPARISON(==, pcmp_eq)
-  WICK_COMPARISON(<, pcmp_lt)
-  WICK_COMPARISON(<=, pcmp_le)
+  // These set all bits of the lanes in which they hold. They use the compiler's own operators, through which it can
+  // keep a comparison in a mask register.
+#define WICK_COMPARISON(op) \
+  WICK_INLINE friend Vec operator op(Vec a, Vec b) { return of(reinterpret_cast<Packet>(a.packet op b.packet)); }
+  WICK_COMPARISON(==)
+  WICK_COMPARISON(<)
+  WICK_COMPARISON(<=)
 #undef WICK_COMPARISON
 
   /// Holds unless a lane is NaN.
   WICK_INLINE Vec is_number() const { return *this == *this; }
 
   WICK_INLINE friend Vec select(Vec mask, Vec a, Vec b) {
-    if constexpr (is_native) {
-      using Mask = decltype(a.packet < b.packet);
-      return of(reinterpret_cast<Mask>(mask.packet) != 0 ? a.packet : b.packet);
-    } else {
-      return of(packets::pselect(mask.packet, a.packet, b.packet));
-    }
+    using Mask = decltype(a.packet < b.packet);
+    return of(reinterpret_cast<Mask>(mask.packet) != 0 ? a.packet : b.packet);
   }
 
   /// `a * b + c`.
@@ -223,7 +235,6 @@ struct Vec {
   WICK_INLINE friend Vec sqrt(Vec a) { return of(packets::psqrt(a.packet)); }
 
  private:
-  static constexpr bool is_native = std::is_same_v<T, float> && lanes > 1;
   static constexpr bool has_masks = std::is_same_v<T, float> && packets::unpacket_traits<Packet>::masked_load_available;
 
   WICK_INLINE static auto first_lanes(std::int64_t count) {
@@ -231,13 +242,7 @@ struct Vec {
   }
 
   /// `value`, or `other` where that is NaN.
-  WICK_INLINE static Vec or_nan(Vec value, Vec other) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return select(other.is_number(), value, other);
-    } else {
-      return value;
-    }
-  }
+  WICK_INLINE static Vec or_nan(Vec value, Vec other) { return select(other.is_number(), value, other); }
 };
 
 using Floats = Vec<float>;

@@ -74,6 +74,10 @@ struct Winograd<4> {
   static constexpr float weight_a = 1 / (2 * a * a * (a * a - b * b));
   static constexpr float weight_b = 1 / (2 * b * b * (b * b - a * a));
 
+  static constexpr float weight(int position) {
+    return position == 0 ? weight_0 : position < 3 ? weight_a : position < 5 ? weight_b : 1;
+  }
+
   static constexpr float input_gain(int position) {
     if (position == 0 || position == 5) return (1 + a * a) * (1 + b * b);
     return position < 3 ? (1 + b * b) * (1 + a) : (1 + a * a) * (1 + b);

@@ -72,6 +72,7 @@ constinit const Op kHardsigmoidBackward = backward_op<hardsigmoid_slope>("hardsi
 constinit const Op kHardswishBackward =
     backward_op<+[](In x) { return hardsigmoid(x) + x * hardsigmoid_slope(x); }>("hardswish_backward");
 constinit const Op kSoftplusBackward = backward_op<sigmoid>("softplus_backward");
+constinit const Op kLogsigmoidBackward = backward_op<+[](In x) { return sigmoid(-x); }>("logsigmoid_backward");
 
 constinit const Op kRelu = from_output<kReluBackward>("relu", infer_numeric);
 constinit const Op kRelu6 = from_output<kRelu6Backward>("relu6", infer_numeric);
@@ -84,6 +85,7 @@ constinit const Op kMish = from_input<kMishBackward>("mish");
 constinit const Op kHardsigmoid = from_input<kHardsigmoidBackward>("hardsigmoid");
 constinit const Op kHardswish = from_input<kHardswishBackward>("hardswish");
 constinit const Op kSoftplus = from_input<kSoftplusBackward>("softplus");
+constinit const Op kLogsigmoid = from_input<kLogsigmoidBackward>("logsigmoid");
 
 constinit const Op kLeakyReluBackward{
     .name = "leaky_relu_backward",
@@ -144,7 +146,7 @@ Tensor mish(const Tensor& x) { return call_op(kMish, {x}); }
 Tensor sigmoid(const Tensor& x) { return call_op(kSigmoid, {x}); }
 Tensor tanh(const Tensor& x) { return call_op(kTanh, {x}); }
 Tensor softplus(const Tensor& x) { return call_op(kSoftplus, {x}); }
-Tensor logsigmoid(const Tensor& x) { return -softplus(-x); }
+Tensor logsigmoid(const Tensor& x) { return call_op(kLogsigmoid, {x}); }
 Tensor elu(const Tensor& x, double alpha) { return apply(kElu, {x, alpha}); }
 
 Tensor gelu(const Tensor& x, GeluApproximation approximate) {

@@ -61,14 +61,22 @@ constinit const Op kLerp{
     .pointwise = true,
 };
 
+constinit const Op kDivisorBackward{
+    .name = "divisor_backward",
+    .infer = infer_real,
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      return {-(call.inputs[0] / call.inputs[2]) * (call.inputs[1] / call.inputs[2])};
+    },
+    .pointwise = true,
+};
+
 constinit const Op kDiv{
     .name = "div",
     .infer = infer_real,
     .gradient =
         [](Backward& b) {
-          const Tensor share = b.grad() / b.input(1);
-          b.set(0, share);
-          if (b.needs(1)) b.set(1, -share * (b.input(0) / b.input(1)));
+          if (b.needs(0)) b.set(0, b.grad() / b.input(1));
+          if (b.needs(1)) b.set(1, call_op(kDivisorBackward, {b.grad(), b.input(0), b.input(1)}));
         },
     .keeps = {.inputs = {1}, .factors = {0}},
     .pointwise = true,

@@ -7,6 +7,8 @@
 namespace wick {
 namespace {
 
+constexpr std::int64_t kMostValuesAtOnce = 4096;
+
 /// The pixels that each point reads and their weights, both [taps, N, points].
 struct Taps {
   Tensor pixels;
@@ -58,11 +60,18 @@ Tensor sample_tap_by_tap(const Tensor& x, const Tensor& grid, const GridSampleOp
   }
   const Tensor rows = x.movedim(1, -1).flatten(1, -2);
   const Shape shape{x.size(0), points.size(1), x.size(1)};
+  // With all taps at once there are fewer ops, but larger ones.
+  const std::int64_t count = taps.pixels.size(0);
   Tensor total;
-  for (std::int64_t tap = 0; tap < taps.pixels.size(0); ++tap) {
-    const Tensor read = gather_found(rows, 1, taps.pixels[tap].unsqueeze(2).expand(shape));
-    const Tensor weights = taps.weights[tap].unsqueeze(2);
-    total = tap == 0 ? read * weights : addcmul(total, read, weights);
+  if (count * std::max(x.numel(), shape[0] * shape[1] * shape[2]) <= kMostValuesAtOnce) {
+    const Tensor pixels = taps.pixels.unsqueeze(3).expand({count, shape[0], shape[1], shape[2]});
+    total = sum(gather_found(rows.expand({count, -1, -1, -1}), 2, pixels) * taps.weights.unsqueeze(3), 0);
+  } else {
+    for (std::int64_t tap = 0; tap < count; ++tap) {
+      const Tensor read = gather_found(rows, 1, taps.pixels[tap].unsqueeze(2).expand(shape));
+      const Tensor weights = taps.weights[tap].unsqueeze(2);
+      total = tap == 0 ? read * weights : addcmul(total, read, weights);
+    }
   }
   Shape result = grid.shape();
   result.back() = x.size(1);

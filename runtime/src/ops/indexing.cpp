@@ -74,6 +74,31 @@ constinit const Op kTruePositions{
     },
 };
 
+OpOutputs coordinates_from_positions(const OpCall& call) {
+  const Tensor& mask = call.inputs[0];
+  Tensor rest = call_op(kTruePositions, {mask}, call.attributes);
+  if (mask.dim() == 0) return {empty({rest.numel(), 0}, {DType::i64, mask.device()})};
+  std::vector<Tensor> coordinates(mask.shape().size());
+  for (std::int64_t d = mask.dim() - 1; d > 0; --d) {
+    const std::int64_t size = std::max<std::int64_t>(mask.size(d), 1);
+    const Tensor quotient = floor_divide(rest, size);
+    coordinates[d] = addcmul(rest, quotient, -size);
+    rest = quotient;
+  }
+  coordinates[0] = rest;
+  return {stack(coordinates, 1)};
+}
+
+/// The same with a row of coordinates for each.
+constinit const Op kTrueCoordinates{
+    .name = "true_coordinates",
+    .infer = [](const OpCall& call) -> OutputSpecs {
+      const Tensor& mask = call.inputs[0];
+      return {TensorSpec::contiguous({call.attributes_as<std::int64_t>(), mask.dim()}, DType::i64, mask.device())};
+    },
+    .decompose = coordinates_from_positions,
+};
+
 Tensor as_indices(const Tensor& index, const IndexAttributes& attributes) {
   check(!is_floating_point(index.dtype()) && index.dtype() != DType::boolean,
         "{}: each {} must be an integer, but the tensor holds {}; convert it with to()", attributes.caller,
@@ -99,10 +124,7 @@ Tensor fitted_source(const Tensor& x, const Tensor& index, const Operand& source
   return values;
 }
 
-Tensor true_positions(const Tensor& x) {
-  const Tensor mask = x.detach().to(DType::boolean);
-  return call_op(kTruePositions, {mask}, sum(mask).item<std::int64_t>());
-}
+std::int64_t count_true(const Tensor& mask) { return sum(mask).item<std::int64_t>(); }
 
 }  // namespace
 
@@ -188,23 +210,15 @@ Tensor one_hot(const Tensor& labels, std::int64_t num_classes) {
 }
 
 Tensor nonzero(const Tensor& x) {
-  Tensor rest = true_positions(x);
-  if (x.dim() == 0) return empty({rest.numel(), 0}, {DType::i64, x.device()});
-  std::vector<Tensor> coordinates(x.shape().size());
-  for (std::int64_t d = x.dim() - 1; d > 0; --d) {
-    const std::int64_t size = std::max<std::int64_t>(x.size(d), 1);
-    const Tensor quotient = floor_divide(rest, size);
-    coordinates[d] = addcmul(rest, quotient, -size);
-    rest = quotient;
-  }
-  coordinates[0] = rest;
-  return stack(coordinates, 1);
+  const Tensor mask = x.detach().to(DType::boolean);
+  return call_op(kTrueCoordinates, {mask}, count_true(mask));
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {
   check(mask.dtype() == DType::boolean, "masked_select: the mask holds {}, not bool", mask.dtype());
   const Shape shape = broadcast_shapes("masked_select", x.shape(), mask.shape());
-  return index_select(x.expand(shape).flatten(), 0, true_positions(mask.expand(shape)));
+  const Tensor whole = mask.expand(shape);
+  return index_select(x.expand(shape).flatten(), 0, call_op(kTruePositions, {whole}, count_true(whole)));
 }
 
 }  // namespace wick

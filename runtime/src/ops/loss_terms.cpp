@@ -6,7 +6,29 @@
 namespace wick {
 namespace {
 
-// The parts of the two backward ops serve for second derivatives.
+// The parts of the backward ops serve for second derivatives.
+constinit const Op kSquaredErrorBackward{
+    .name = "squared_error_backward",
+    .infer = infer_real,
+    .decompose = [](const OpCall& call) -> OpOutputs {
+      return {call.inputs[0] * (call.inputs[1] - call.inputs[2]) * 2};
+    },
+    .pointwise = true,
+};
+
+constinit const Op kSquaredError{
+    .name = "squared_error",
+    .infer = infer_real,
+    .gradient =
+        [](Backward& b) {
+          for (std::size_t i = 0; i < 2; ++i) {
+            if (b.needs(i)) b.set(i, call_op(kSquaredErrorBackward, {b.grad(), b.input(i), b.input(1 - i)}));
+          }
+        },
+    .keeps = {.inputs = {0, 1}},
+    .pointwise = true,
+};
+
 constinit const Op kSmoothL1Backward{
     .name = "smooth_l1_backward",
     .infer = infer_real,
@@ -57,6 +79,8 @@ constinit const Op kLogitLoss{
 };
 
 }  // namespace
+
+Tensor squared_error(const Tensor& x, const Tensor& target) { return call_op(kSquaredError, {x, target}); }
 
 Tensor smooth_l1(const Tensor& x, const Tensor& target, double beta) { return apply(kSmoothL1, {x, target, beta}); }
 

@@ -61,10 +61,17 @@ constinit const Op kCeil = staircase("ceil");
 constinit const Op kTrunc = staircase("trunc");
 constinit const Op kRound = staircase("round");
 
+constinit const Op kAbsBackward{
+    .name = "abs_backward",
+    .infer = infer_real,
+    .decompose = [](const OpCall& call) -> OpOutputs { return {call.inputs[0] * sign(call.inputs[1])}; },
+    .pointwise = true,
+};
+
 constinit const Op kAbs{
     .name = "abs",
     .infer = infer_numeric,
-    .gradient = [](Backward& b) { b.set(0, b.grad() * sign(b.input(0))); },
+    .gradient = [](Backward& b) { b.set(0, b.consume_grad(kAbsBackward, {b.input(0)})); },
     .keeps = {.inputs = {0}},
     .pointwise = true,
 };

@@ -167,8 +167,11 @@ OpOutputs decompose_batch_norm(const OpCall& call) {
   if (x.numel() == 0) return {x.clone()};
 
   const ReductionAttributes pixels{.dims = ~2U, .dtype = statistics_dtype(x.dtype())};
-  const OpOutputs results =
-      dispatch({kStandardize, std::array{x, channels(3), channels(4)}, Standardization{pixels, {}, options.eps}});
+  // The CPU would have to gather each channel's planes first, so it takes large ones image by image.
+  const bool by_image = x.device().is_cpu() && x.size(0) > 1 && x.stride(1) >= 256 && x.is_contiguous();
+  const Standardization plan =
+      by_image ? Standardization{{~3U, pixels.dtype}, 0, options.eps} : Standardization{pixels, {}, options.eps};
+  const OpOutputs results = dispatch({kStandardize, std::array{x, channels(3), channels(4)}, plan});
   if (call.inputs[1].defined()) {
     const NoGrad no_grad;
     const double count = reduced_count(x.shape(), pixels);

@@ -161,7 +161,7 @@ Tensor repeat_interleave(const Tensor& x, std::int64_t repeats, std::int64_t dim
   const auto d = static_cast<std::int64_t>(wrap_dim("repeat_interleave", dim, x.shape().size()));
   Shape shape = x.shape();
   shape.insert(d + 1, repeats);
-  return x.unsqueeze(d + 1).expand(shape).clone(MemoryFormat::contiguous).flatten(d, d + 1);
+  return x.contiguous().unsqueeze(d + 1).expand(shape).clone(MemoryFormat::contiguous).flatten(d, d + 1);
 }
 
 Tensor flip(const Tensor& x, const Dims& dims) {
@@ -227,8 +227,13 @@ Tensor pixel_shuffle(const Tensor& x, std::int64_t factor) {
         "pixel_shuffle: shape {} is not [..., C * {} * {}, H, W]", x.shape(), factor, factor);
   const std::int64_t channels = x.size(-3) / factor / factor;
   const Tensor cells = x.reshape(with_image_shape(x, {channels, factor, factor, x.size(-2), x.size(-1)}));
-  return copied_as(cells.movedim(-2, -4).transpose(-2, -1),
-                   with_image_shape(x, {channels, x.size(-2) * factor, x.size(-1) * factor}));
+  const Tensor spread = cells.movedim(-2, -4).transpose(-2, -1);
+  const std::int64_t height = x.size(-2) * factor;
+  const std::int64_t width = x.size(-1) * factor;
+  // Channels that lie last stay so, for the next convolution.
+  if (x.stride(-3) == 1 && channels >= 8)
+    return copied_as(spread.movedim(-5, -1), with_image_shape(x, {height, width, channels})).movedim(-1, -3);
+  return copied_as(spread, with_image_shape(x, {channels, height, width}));
 }
 
 Tensor pixel_unshuffle(const Tensor& x, std::int64_t factor) {

@@ -37,6 +37,9 @@ constinit const Op kProd{.name = "prod", .infer = infer_reduction, .gradient = p
 /// The product of the other elements, which dividing the whole product would not give where one is zero.
 void prod_gradient(Backward& b) {
   const Tensor is_zero = b.input(0) == 0;
+  // Looking would make a GPU wait.
+  if (is_zero.device().is_cpu() && is_zero.has_data() && !any(is_zero).item<bool>())
+    return b.set(0, b.grad() * call_op(kProd, {b.input(0)}, b.attributes_as<ReductionAttributes>()) / b.input(0));
   const Tensor factors = where(is_zero, 1, b.input(0));
   const Tensor others = call_op(kProd, {factors}, b.attributes_as<ReductionAttributes>()) / factors;
   b.set(0, where(count(is_zero, b) == is_zero, b.grad() * others, 0));

@@ -26,6 +26,12 @@ constinit const Op kMoments{
       const Tensor center = mean(x, dims, true);
       return {center, mean(square(x - center), dims, true)};
     },
+    .gradient =
+        [](Backward& b) {
+          const double count = reduced_count(b.input_spec(0).shape, b.attributes_as<ReductionAttributes>());
+          b.set(0, addcmul(b.grad(0) / count, b.input(0) - b.output(0), b.grad(1) * (2 / count)));
+        },
+    .keeps = {.inputs = {0}, .outputs = {0}},
 };
 
 constinit const Op kCenteredSums{

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <wick/kernel.h>
+#include <wick/kernels/box_muller.h>
 #include <wick/kernels/portable.h>
 #include <wick/ops/random.h>
 
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 // How the words of a stream become random values, the same on every device. Each value takes the next one or two
 // words, and a draw fills `count` of them, which are those of whole blocks.
@@ -34,14 +34,18 @@ class Real {
         scale_(static_cast<T>(attributes.scale)) {}
 
   WICK_PORTABLE void operator()(const std::uint32_t* words, std::int64_t count, T* values) const {
-    constexpr T turn = 2 * std::numbers::pi_v<T>;
-    for (std::int64_t i = 0; !normal_ && i < count; ++i) values[i] = offset_ + scale_ * uniform(words, i);
-    for (std::int64_t i = 0; normal_ && i < count; i += 2) {  // Box-Muller
-      const T radius = std::sqrt(-2 * std::log(1 - uniform(words, i)));
-      const T angle = turn * uniform(words, i + 1);
-      values[i] = offset_ + scale_ * (radius * std::cos(angle));
-      values[i + 1] = offset_ + scale_ * (radius * std::sin(angle));
-    }
+    fill(words, count, values, [](T* pairs, std::int64_t size, T mean, T deviation) {
+      for (std::int64_t i = 0; i < size; i += 2) box_muller(pairs[i], pairs[i + 1], mean, deviation);
+    });
+  }
+
+  /// `to_normal(values, count, mean, deviation)` applies `box_muller` to each pair.
+  template <class ToNormal>
+  WICK_PORTABLE void fill(const std::uint32_t* words, std::int64_t count, T* values, const ToNormal& to_normal) const {
+    const T offset = normal_ ? 0 : offset_;
+    const T scale = normal_ ? 1 : scale_;
+    for (std::int64_t i = 0; i < count; ++i) values[i] = offset + scale * uniform(words, i);
+    if (normal_) to_normal(values, count, offset_, scale_);
   }
 
  private:

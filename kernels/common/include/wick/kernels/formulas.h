@@ -50,6 +50,7 @@ WICK_FORMULA(Add, "add", Exact<2>, V a, V b) { return a + b; }
 WICK_FORMULA(Sub, "sub", Exact<2>, V a, V b) { return a - b; }
 WICK_FORMULA(Mul, "mul", Exact<2>, V a, V b) { return a * b; }
 WICK_FORMULA(Div, "div", Real<2>, V a, V b) { return a / b; }
+WICK_FORMULA(DivisorBackward, "divisor_backward", Real<3>, V g, V a, V b) { return -(g / b) * (a / b); }
 WICK_FORMULA(FloorDivide, "floor_divide", Exact<2>, V a, V b) { return floor_divide(a, b); }
 WICK_FORMULA(Remainder, "remainder", Exact<2>, V a, V b) { return floor_remainder(a, b); }
 WICK_FORMULA(Pow, "pow", Exact<2>, V a, V b) { return pow(a, b); }
@@ -77,6 +78,7 @@ WICK_FORMULA(MaskedScale, "masked_scale", Real<3>, V x, V mask, V scale) { retur
 
 WICK_FORMULA(Abs, "abs", Exact<1>, V x) { return abs(x); }
 WICK_FORMULA(Sign, "sign", Exact<1>, V x) { return select(x < V(0), V(-1), select(V(0) < x, V(1), V(0))); }
+WICK_FORMULA(AbsBackward, "abs_backward", Real<2>, V g, V x) { return g * Sign::apply(x); }
 WICK_FORMULA(Floor, "floor", Real<1>, V x) { return floor(x); }
 WICK_FORMULA(Ceil, "ceil", Real<1>, V x) { return ceil(x); }
 WICK_FORMULA(Trunc, "trunc", Real<1>, V x) { return select(x < V(0), ceil(x), floor(x)); }
@@ -114,6 +116,8 @@ WICK_FORMULA(Sigmoid, "sigmoid", Real<1>, V x) { return V(1) / (V(1) + exp(-x));
 WICK_FORMULA(SigmoidBackward, "sigmoid_backward", Real<2>, V g, V y) { return g * y * (V(1) - y); }
 WICK_FORMULA(Softplus, "softplus", Real<1>, V x) { return max(x, V(0)) + log1p(exp(-abs(x))); }
 WICK_FORMULA(SoftplusBackward, "softplus_backward", Real<2>, V g, V x) { return g / (V(1) + exp(-x)); }
+WICK_FORMULA(Logsigmoid, "logsigmoid", Real<1>, V x) { return -Softplus::apply(-x); }
+WICK_FORMULA(LogsigmoidBackward, "logsigmoid_backward", Real<2>, V g, V x) { return g / (V(1) + exp(x)); }
 WICK_FORMULA(Silu, "silu", Real<1>, V x) { return x / (V(1) + exp(-x)); }
 WICK_FORMULA(Hardsigmoid, "hardsigmoid", Real<1>, V x) { return Relu6::apply(x + V(3)) * V(1.0 / 6); }
 WICK_FORMULA(HardsigmoidBackward, "hardsigmoid_backward", Real<2>, V g, V x) { return select(abs(x) < V(3), g * V(1.0 / 6), V(0)); }
@@ -169,6 +173,12 @@ WICK_FORMULA(MishBackward, "mish_backward", Real<2>, V g, V x) {
   return g * share * (n + limited * V(4) * power * (power + V(1)) * share);
 }
 
+WICK_FORMULA(SquaredError, "squared_error", Real<2>, V x, V target) { return (x - target) * (x - target); }
+
+WICK_FORMULA(SquaredErrorBackward, "squared_error_backward", Real<3>, V g, V x, V target) {
+  return g * (x - target) * V(2);
+}
+
 WICK_FORMULA(SmoothL1, "smooth_l1", Real<3>, V x, V target, V beta) {
   const V distance = abs(x - target);
   return select(distance < beta, distance * distance / (beta + beta), distance - beta * V(0.5));
@@ -195,14 +205,15 @@ WICK_FORMULA(LogitLossBackward, "logit_loss_backward", Real<4>, V g, V x, V targ
 #undef WICK_FORMULA
 
 /// Back ends make a kernel of each, under its name.
-using All = std::tuple<Add, Sub, Mul, Div, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp, Addcmul, Lerp, Combine,
-                       Subcmul, OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where, WhereAtMost, NanToNum,
-                       MaskedScale, Abs, Sign, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Log2, Log10, Sqrt,
-                       Rsqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Relu, ReluBackward, Relu6,
-                       Relu6Backward, LeakyRelu, LeakyReluBackward, Elu, EluBackward, Tanh, TanhBackward, Sigmoid,
-                       SigmoidBackward, Softplus, SoftplusBackward, Silu, SiluBackward, Hardsigmoid,
-                       HardsigmoidBackward, Hardswish, HardswishBackward, Gelu, GeluBackward, GeluTanh,
-                       GeluTanhBackward, Mish, MishBackward, SmoothL1, SmoothL1Backward, LogitLoss, LogitLossBackward>;
+using All = std::tuple<Add, Sub, Mul, Div, DivisorBackward, FloorDivide, Remainder, Pow, Maximum, Minimum, Clamp,
+                       Addcmul, Lerp, Combine, Subcmul, OverDeviation, Neg, Eq, Ne, Lt, Le, And, Or, Xor, Where,
+                       WhereAtMost, NanToNum, MaskedScale, Abs, Sign, AbsBackward, Floor, Ceil, Trunc, Round, Exp,
+                       Expm1, Log, Log1p, Log2, Log10, Sqrt, Rsqrt, Erf, Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh,
+                       Cosh, Relu, ReluBackward, Relu6, Relu6Backward, LeakyRelu, LeakyReluBackward, Elu, EluBackward,
+                       Tanh, TanhBackward, Sigmoid, SigmoidBackward, Softplus, SoftplusBackward, Logsigmoid,
+                       LogsigmoidBackward, Silu, SiluBackward, Hardsigmoid, HardsigmoidBackward, Hardswish,
+                       HardswishBackward, Gelu, GeluBackward, GeluTanh, GeluTanhBackward, Mish, MishBackward,
+                       SquaredError, SquaredErrorBackward, SmoothL1, SmoothL1Backward, LogitLoss, LogitLossBackward>;
 
 inline constexpr int kCount = std::tuple_size_v<All>;
 inline constexpr int kMaxArity = 5;
