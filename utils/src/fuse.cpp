@@ -1,7 +1,11 @@
+#include <wick/dispatch.h>
 #include <wick/fuse.h>
 #include <wick/grad_mode.h>
 #include <wick/internal/check.h>
+#include <wick/parallel.h>
 #include <wick/tensor_handles.h>
+
+#include <algorithm>
 
 #include "fusion_pairs.h"
 
@@ -67,10 +71,16 @@ std::shared_ptr<nn::Module> fuse(const nn::Module& model, const ExampleInputs& i
     return shared;
   });
   const auto modules = copy->eval().named_modules();
-  for (const FusionPair& pair : pairs) {
+  // Modes see only their own thread's ops, and a GPU's ops belong on this thread's stream.
+  const bool is_shared_out =
+      !Mode::any_active() && std::all_of(pairs.begin(), pairs.end(), [&](const FusionPair& pair) {
+        return static_cast<nn::WeightedLayer&>(*modules[pair.layer].second).weight.device().is_cpu();
+      });
+  parallel_for(is_shared_out ? get_num_threads() : 1, std::ssize(pairs), [&](std::int64_t i, int /*worker*/) {
+    const FusionPair& pair = pairs[i];
     auto& norm = static_cast<nn::BatchNorm&>(*modules[pair.norm].second);
     if (try_to_fold(static_cast<nn::WeightedLayer&>(*modules[pair.layer].second), norm)) norm.mark_folded();
-  }
+  });
   copy->apply([](nn::Module& module) { module.drop_training_parts(); });
   for (const TensorWeakRef& reference : borrowed) {
     if (const Tensor kept = reference(); kept.defined()) kept.set_data(kept.detach().clone());
