@@ -83,16 +83,23 @@ Value parse_zip(std::string_view contents) {
   const std::string root = root_folder(archive);
   check(!archive.contains(root + "byteorder") || text_of(*archive.read(root + "byteorder")) == "little",
         "it comes from a big-endian machine; load it in PyTorch on this one and save it again");
-  Storages storages([&](const std::string& key, std::int64_t bytes) {
-    std::shared_ptr<Storage> storage = archive.promise(root + "data/" + key);
-    check(storage->bytes() == bytes, "damaged: storage '{:.60}' has {} bytes, not {}", key, storage->bytes(), bytes);
-    return storage;
-  });
   const std::shared_ptr<Storage> pickled = archive.read(root + "data.pkl");
+  const std::string folder = root + "data/";
+  std::map<std::string, std::shared_ptr<Storage>> entries;
+  for (const std::string& name : archive.names()) {
+    if (name.starts_with(folder)) entries[name.substr(folder.size())] = archive.promise(name);
+  }
+  Storages storages([&](const std::string& key, std::int64_t bytes) {
+    const auto entry = entries.find(key);
+    check(entry != entries.end(), "damaged: the archive lacks '{:.200}{:.60}'", folder, key);
+    check(entry->second->bytes() == bytes, "damaged: storage '{:.60}' has {} bytes, not {}", key,
+          entry->second->bytes(), bytes);
+    return entry->second;
+  });
   std::string_view data = text_of(*pickled);
-  Value checkpoint = storages.parse(data);
-  archive.read_promised();
-  return checkpoint;
+  std::optional<Value> checkpoint;
+  archive.read_promised([&] { checkpoint = storages.parse(data); });
+  return checkpoint.value();
 }
 
 /// Five pickles: the magic number, a version, facts about the machine, the value, and the order of its storages. Then

@@ -93,7 +93,7 @@ std::shared_ptr<Storage> ZipReader::promise(const std::string& name) {
   return promised_.emplace_back(make_room(name)).bytes;
 }
 
-void ZipReader::read_promised() {
+void ZipReader::read_promised(const std::function<void()>& meanwhile) {
   const std::vector<Entry> entries = std::exchange(promised_, {});
   std::int64_t bytes = 0;
   for (const Entry& entry : entries) bytes += entry.bytes->bytes();
@@ -102,9 +102,10 @@ void ZipReader::read_promised() {
   const auto threads = static_cast<int>(std::clamp<std::int64_t>(bytes / least_share, 1, get_num_threads()));
   std::vector<std::shared_ptr<zip>> archives(threads);
   archives[0] = archive_;
-  parallel_for(threads, std::ssize(entries), [&](std::int64_t i, int worker) {
+  parallel_for(threads, 1 + std::ssize(entries), [&](std::int64_t task, int worker) {
+    if (task == 0) return meanwhile();
     if (!archives[worker]) archives[worker] = open_archive(memory_source(contents_), ZIP_RDONLY);
-    fill(archives[worker].get(), entries[i]);
+    fill(archives[worker].get(), entries[task - 1]);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <wick/storage.h>
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,8 @@ class ZipReader {
   std::shared_ptr<Storage> read(const std::string& name);
   /// Only makes room for them; `read_promised` then fills all such storages, on several threads.
   std::shared_ptr<Storage> promise(const std::string& name);
-  void read_promised();
+  /// One of those threads first does `meanwhile`, which must use neither the reader nor those bytes.
+  void read_promised(const std::function<void()>& meanwhile);
 
  private:
   struct Entry {

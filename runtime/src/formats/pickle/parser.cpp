@@ -139,7 +139,7 @@ class Parser {
       case Opcode::empty_list: return push(heap_->add({Kind::list}));
       case Opcode::empty_dict: return push(heap_->add({Kind::dict}));
       case Opcode::empty_set: return push(heap_->add({Kind::set}));
-      case Opcode::empty_tuple: return push(heap_->tuple({}));
+      case Opcode::empty_tuple: return push(empty_tuple_);
       case Opcode::tuple1: return push(heap_->tuple(pop(1)));
       case Opcode::tuple2: return push(heap_->tuple(pop(2)));
       case Opcode::tuple3: return push(heap_->tuple(pop(3)));
@@ -157,16 +157,17 @@ class Parser {
 
   bool push_object(Opcode construction) {
     Node* const keywords = construction == Opcode::newobj_ex ? pop() : nullptr;
-    const std::vector<Node*> call = pop(2);
-    expect(call[1]->kind == Kind::tuple, "a call's arguments are no tuple");
-    push(heap_->object(call[0], call[1], construction));
+    Node* const arguments = pop();
+    Node* const callable = pop();
+    expect(arguments->kind == Kind::tuple, "a call's arguments are no tuple");
+    push(heap_->object(callable, arguments, construction));
     top()->items[Node::keywords] = keywords;
     // Python 2 passes an ordered dict its entries as a list of pairs.
-    if (call[1]->items.size() != 1 || call[1]->items[0]->kind != Kind::list ||
-        call[0]->text != "collections\nOrderedDict")
+    if (arguments->items.size() != 1 || arguments->items[0]->kind != Kind::list ||
+        callable->text != "collections\nOrderedDict")
       return true;
     top()->items[Node::arguments] = heap_->tuple({});
-    for (const Node* pair : std::exchange(call[1]->items[0]->items, {})) {
+    for (const Node* pair : std::exchange(arguments->items[0]->items, {})) {
       expect((pair->kind == Kind::list || pair->kind == Kind::tuple) && pair->items.size() == 2, "an entry is no pair");
       extend(Kind::dict, pair->items);
     }
@@ -242,6 +243,7 @@ class Parser {
   std::string_view& data_;
   const std::shared_ptr<Heap>& heap_;
   const std::function<Node*(const Value&)>& resolve_;
+  Node* empty_tuple_ = heap_->tuple({});  ///< one for all, as in Python
   std::vector<Node*> stack_;
   std::vector<std::size_t> marks_;
   std::vector<Node*> memo_;
