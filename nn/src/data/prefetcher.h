@@ -48,17 +48,25 @@ class Prefetcher {
     for (std::thread& thread : threads_) thread.join();
   }
 
+  /// Finished, so that the taker is the only owner of an exception in it.
+  std::future<T> outcome_of(std::int64_t index) const {
+    std::packaged_task<T(std::int64_t)> task(std::cref(make_));
+    task(index);
+    return task.get_future();
+  }
+
   void work() {
     while (true) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return started_ >= end_ || started_ < taken_ + ahead_; });
       if (started_ >= end_) return;
       const std::int64_t index = started_++;
-      std::packaged_task<T(std::int64_t)> task(std::cref(make_));
-      results_.emplace(index, task.get_future());
+      lock.unlock();
+      std::future<T> result = outcome_of(index);
+      lock.lock();
+      results_.emplace(index, std::move(result));
       lock.unlock();
       changed_.notify_all();
-      task(index);
     }
   }
 
