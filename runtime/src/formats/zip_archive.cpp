@@ -3,10 +3,12 @@
 #include <wick/allocator.h>
 #include <wick/file.h>
 #include <wick/internal/check.h>
+#include <wick/internal/mutex.h>
 #include <wick/parallel.h>
 #include <zip.h>
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 namespace wick {
@@ -33,6 +35,9 @@ Source memory_source(std::string_view contents) {
 }
 
 Archive open_archive(const Source& source, int flags) {
+  // Each entry's date goes through the C library's time zone, under a lock that ThreadSanitizer cannot see.
+  static auto* const mutex = new Mutex;  // never destroyed: static destructors may load files
+  const std::lock_guard lock(*mutex);
   ZipError error;
   Archive archive(zip_open_from_source(source.get(), flags, &error), zip_discard);
   check(archive || zip_error_code_zip(&error) != ZIP_ER_NOZIP,
