@@ -153,6 +153,7 @@ void add_pooling_cases(OpTable& table) {
   add_bilinear(table, {2, 19, 4, 5}, {7, 3});
   add_bilinear(table, {1, 2, 9, 6}, {4, 19});
   add_grid_sample(table, {2, 19, 4, 5});
+  add_grid_sample(table, {2, 19, 6, 7});  // large enough to go tap by tap
   add_adaptive_pool(table, {2, 37, 7, 7}, 1);
   add_adaptive_pool(table, {1, 5, 8, 9}, {4, 3});
   add_adaptive_pool(table, {2, 3, 7, 4}, {3, 6});
