@@ -16,7 +16,7 @@ constexpr std::int64_t kBlockBytes = 256 << 10;
 
 /// With fewer rows per block, memory could not deliver the weights as fast as they are used.
 constexpr std::int64_t kFewestRows = 48;
-constexpr std::int64_t kMostRows = 96;
+constexpr std::int64_t kMostRows = 96;  // of the widest panel, whose results then stay in L1 for the epilogue
 constexpr std::int64_t kMostRowsAtOnce = 512;
 
 /// A product of bf16 images in units of pairs.
@@ -67,8 +67,13 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
 
   const std::int64_t row_bytes =
       std::max<std::int64_t>(std::min(grid.taps(), grid.window.stride.area()) * depth * element, 1);
+  const std::int64_t most_rows =
+      kMostRows * (loops_.panel_vectors /
+                   std::min<std::int64_t>(ceil_div(product_.out_channels, loops_.lanes), loops_.panel_vectors));
   const std::int64_t rows =
-      std::min(std::clamp(kBlockBytes / row_bytes, kFewestRows, kMostRows), WindowTable<T>::largest_run(grid));
+      std::min(std::clamp(kBlockBytes / (row_bytes * (product_.input_group_stride == depth ? product_.groups : 1)),
+                          kFewestRows, most_rows),
+               WindowTable<T>::largest_run(grid));
   blocks_ = std::max<std::int64_t>((grid.count() + rows / 2) / rows, 1);
   // Weights that are packed for this run alone are best packed and used panel by panel.
   if (!weights_.is_kept() && grid.count() <= std::min(kMostRowsAtOnce, WindowTable<T>::largest_run(grid))) blocks_ = 1;
@@ -121,15 +126,12 @@ void DirectKernel<T>::run(const KernelContext& context, Inputs inputs, Outputs o
     };
     whole.taps.offset = group * product_.input_group_stride;
     Lookahead ahead;
-    const bool looks_ahead = Lookahead::pays(product_);
-    if (looks_ahead && reads_in_place()) {
-      const std::int64_t share = ceil_div(count, panels_.count);
-      ahead.add_input(product_.grid, static_cast<const T*>(inputs[kActivationInput]) + whole.taps.offset,
-                      product_.in_channels, row + count + panel * share, share);
+    if (Lookahead::pays(product_)) {
+      const auto share = Lookahead::share_of(product_, panels_.count, task % panels, row + count, count);
+      if (reads_in_place())
+        ahead.add_input(product_, product_.grid, static_cast<const T*>(inputs[kActivationInput]), share);
+      ahead.add_results(product_, epilogue_, inputs, outputs[0], writer_.element_bytes(), 1, share);
     }
-    if (looks_ahead)
-      ahead.add_results(product_, epilogue_, inputs, outputs[0], writer_.element_bytes(), 1, column, whole.out.columns,
-                        writer_.needs_scratch() ? row : row + count, count);
     accumulate(whole, partial, ahead);
     epilogue_.apply_remaining(inputs, row, column, whole.out);
     writer_.store(outputs[0], row, column, whole.out);
@@ -141,7 +143,11 @@ void DirectKernel<T>::accumulate(const GemmBlock<T>& whole, T* partial, const Lo
   const std::int64_t chunks =
       ceil_div(whole.taps.count, chunk_taps_) * (whole.depth == 0 ? 1 : ceil_div(whole.depth, chunk_depth_));
   const std::int64_t width = round_up(whole.out.columns, loops_.lanes);
-  GemmBlock<T> chunk{.taps = whole.taps, .weights = whole.weights, .out = {partial, width, whole.out.rows, width}};
+  GemmBlock<T> chunk{.taps = whole.taps,
+                     .may_step_doubly = product_.out_channels <= loops_.lanes,
+                     .weights = whole.weights,
+                     .out = {partial, width, whole.out.rows, width},
+                     .is_raw = true};
   for (std::int64_t tap = 0, channel = 0, done = 0; tap < whole.taps.count; ++done) {
     chunk.ahead = ahead.share(done, chunks);
     chunk.taps.pixels = whole.taps.pixels + tap * whole.taps.tap_pitch;
@@ -149,16 +155,17 @@ void DirectKernel<T>::accumulate(const GemmBlock<T>& whole, T* partial, const Lo
     chunk.taps.offset = whole.taps.offset + channel;
     chunk.depth = std::min(chunk_depth_, whole.depth - channel);
     chunk.upcoming_size = chunk.taps.count * chunk.depth * width;
-    chunk.upcoming = chunk.weights + chunk.upcoming_size;
+    const T* const following = chunk.weights + chunk.upcoming_size;
+    chunk.upcoming = whole.upcoming != nullptr ? following : nullptr;
     channel += chunk.depth;
     if (channel == whole.depth) {
       channel = 0;
       tap += chunk.taps.count;
     }
-    const T* const following = chunk.upcoming;
     if (tap == whole.taps.count) {
       chunk.out = whole.out;
       chunk.finish = whole.finish;
+      chunk.is_raw = false;
       chunk.upcoming = whole.upcoming;
       chunk.upcoming_size = whole.upcoming_size;
     }

@@ -18,21 +18,48 @@ class Lookahead {
     return product.grid.count() * product.groups * per_window >= fewest_values;
   }
 
-  /// Adds `channels` values from `offset` on of the pixels that each of these windows is the first to cover.
+  /// Some windows, with all the channels of some groups.
+  struct Share {
+    std::int64_t first;
+    std::int64_t count;
+    std::int64_t first_group;
+    std::int64_t groups;
+  };
+
+  /// What falls to `task`, which counts the panels of all groups, of `count` windows from `first` on. Sharing by
+  /// windows rather than by channels leaves each task long runs of memory.
+  static Share share_of(const Product& product, std::int64_t panels, std::int64_t task, std::int64_t first,
+                        std::int64_t count) {
+    const bool are_adjacent =
+        product.input_group_stride == product.in_channels && product.output_group_stride == product.out_channels;
+    const std::int64_t groups = are_adjacent ? product.groups : 1;
+    const std::int64_t tasks = groups * panels;
+    const std::int64_t start = count * (task % tasks) / tasks;
+    return {first + start, count * (task % tasks + 1) / tasks - start, task / tasks, groups};
+  }
+
+  /// Adds `channels` values of the pixels that each of these windows is the first to cover.
   template <class T>
   void add_input(const WindowGrid& grid, const T* images, std::int64_t channels, std::int64_t first,
                  std::int64_t count) {
     add_windows(grid, {reinterpret_cast<const std::byte*>(images), sizeof(T), channels}, first, count);
   }
 
-  /// Adds what finishing `columns` columns from `column` on touches, for these tiles of `m` by `m` results.
+  template <class T>
+  void add_input(const Product& product, const WindowGrid& grid, const T* images, Share share) {
+    add_input(grid, images + share.first_group * product.input_group_stride, share.groups * product.in_channels,
+              share.first, share.count);
+  }
+
+  /// Adds what finishing this share of tiles touches, each of which has `m` by `m` results.
   template <class T>
   void add_results(const Product& product, const Epilogue<T>& epilogue, Kernel::Inputs inputs, const void* output,
-                   std::int64_t output_bytes, std::int64_t m, std::int64_t column, std::int64_t columns,
-                   std::int64_t first, std::int64_t count) {
+                   std::int64_t output_bytes, std::int64_t m, Share share) {
+    const std::int64_t column = share.first_group * product.output_group_stride;
     const auto add = [&](const void* matrix, std::int64_t bytes, std::int64_t pitch) {
       add_windows(result_tiles(product.grid, m, pitch),
-                  {static_cast<const std::byte*>(matrix) + column * bytes, bytes, columns}, first, count);
+                  {static_cast<const std::byte*>(matrix) + column * bytes, bytes, share.groups * product.out_channels},
+                  share.first, share.count);
     };
     if (product.output_line_pitch == 0) add(output, output_bytes, product.output_pitch);
     epilogue.for_each_matrix(inputs, add);

@@ -76,6 +76,10 @@ struct GemmBlock {
   std::int64_t depth = 0;
   std::int64_t depth_step = 1;
 
+  /// Lets a panel of one vector take two steps at once, for a `depth_step` of 1. As that rounds differently, it is not
+  /// for panels that are narrow because of the number of threads.
+  bool may_step_doubly = false;
+
   /// [tap][depth][columns, rounded up to whole vectors]. The rows lie side by side if their pitch is 0.
   const T* weights = nullptr;
   std::int64_t weights_pitch = 0;
@@ -85,6 +89,7 @@ struct GemmBlock {
 
   OutputBlock<T> out;
   Finish<T> finish;
+  bool is_raw = false;  ///< whether `out` takes the sums as they are, laid out like `partial`
 
   // The weights and the activations that come next, to be pulled into the cache at an even pace.
   const T* upcoming = nullptr;

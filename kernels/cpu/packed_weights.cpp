@@ -20,6 +20,9 @@ constexpr std::int64_t kLargestRepackedBytes = 1200 << 10;
 constexpr std::int64_t kFewestRepackedRows = 200;
 constexpr std::int64_t kFewestRepackedTiles = 12;
 
+/// So few of them also stay there while the activations pass through.
+constexpr std::int64_t kLargestCachedBytes = 256 << 10;
+
 /// Winograd's weights for stride 2 are each used twice as often, so the workers together make larger ones on each run.
 constexpr std::int64_t kLargestSharedBytes = 5 << 20;
 constexpr std::int64_t kFewestSharedTiles = 50;
@@ -112,7 +115,8 @@ typename PackedWeights<T>::Panel PackedWeights<T>::get(std::byte* workspace, Ker
     return {all + offset(index), all + offset(next)};
   }
   T* const own = scratch_.in(workspace, worker) + offset(index % slots_);
-  if (std::exchange(held_.in(workspace, worker)[index % slots_], index) == index) return {own, own};
+  if (std::exchange(held_.in(workspace, worker)[index % slots_], index) == index)
+    return {own, size() * std::int64_t{sizeof(T)} <= kLargestCachedBytes ? nullptr : own};
   pack_panel(inputs[kWeightInput], index, own, depth_);
   // Meanwhile the next panel's source is fetched, if it lies in one piece.
   const bool is_one_piece = product_.weights.out >= product_.weights.in && source_element_bytes_ == sizeof(T);

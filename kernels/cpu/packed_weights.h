@@ -65,7 +65,7 @@ class PackedWeights {
 
   struct Panel {
     const T* data;
-    const T* following;  ///< the one that is likely to be asked for next
+    const T* following;  ///< the one that is likely to be asked for next; null if all are in the cache
   };
 
   PackedWeights(const KernelRequest& request, const Product& product, const Panels& panels, Form form = {});

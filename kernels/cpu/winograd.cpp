@@ -105,8 +105,7 @@ class WinogradKernel final : public Kernel {
       : loops_(window_loops<float>()),
         scheme_(scheme),
         product_(product),
-        m_(scheme.results),
-        tiles_(tile_grid(product.grid, m_)),
+        tiles_(tile_grid(product.grid, scheme_.results)),
         panels_(panels_for(product, loops_.lanes, scheme.is_compact() ? 1 : loops_.panel_vectors,
                            ceil_div(tiles_.count(), loops_.tile_rows), product.useful_threads(request.threads))),
         epilogue_(request, product.column_dim),
@@ -121,11 +120,15 @@ class WinogradKernel final : public Kernel {
         tile_pitch_(round_up(depth_, loops_.lanes)) {
     constexpr std::int64_t element = sizeof(float);
     const bool resident = weights_.size() * element <= kResidentWeightBytes;
+    // With one panel, each position's products can replace the inputs of the one before, which are still in L1.
+    const bool multiplies_in_place = panels_.count == 1 && !scheme_.is_strided() && !scheme_.is_compact();
+    const std::int64_t sums = scheme_.sums * scheme_.sums;
+    const std::int64_t input_width = multiplies_in_place ? std::max(tile_pitch_, panels_.full_width) : tile_pitch_;
+    const std::int64_t tile_values =
+        tiles_.taps() * input_width + (multiplies_in_place ? 0 : sums * panels_.full_width);
     const std::int64_t fitting = kBlockBytes / (tiles_.taps() * tile_pitch_ * element);
     const std::int64_t per_block =
-        resident ? std::clamp<std::int64_t>(
-                       kBlockBytes / (tiles_.taps() * (tile_pitch_ + panels_.full_width) * element) / 12 * 12,
-                       kResidentTiles, 48)
+        resident ? std::clamp<std::int64_t>(kBlockBytes / (tile_values * element) / 12 * 12, kResidentTiles, 48)
                  : std::clamp<std::int64_t>(fitting, kStreamedTiles, 48);
     blocks_ = std::max<std::int64_t>((tiles_.count() + per_block / 2) / per_block, 1);
     if (!weights_.is_kept() && !resident && tiles_.count() <= kMostTilesAtOnce) blocks_ = 1;
@@ -133,13 +136,17 @@ class WinogradKernel final : public Kernel {
     if (scheme_.is_compact()) blocks_ = 1;
 
     const std::int64_t capacity = round_up(ceil_div(tiles_.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
-    input_position_pitch_ = capacity * tile_pitch_ + kPositionSkew;
-    product_position_pitch_ = capacity * panels_.full_width + kPositionSkew;
-    table_ = WindowTable<Source>(tiles_, capacity, product.in_channels, threads_, workspace_);
-    transformed_ = workspace_.add<float>(tiles_.taps() * input_position_pitch_, threads_);
-    products_ = workspace_.add<float>(scheme_.sums * scheme_.sums * product_position_pitch_, threads_);
+    input_position_pitch_ = capacity * input_width + kPositionSkew;
+    product_position_pitch_ =
+        multiplies_in_place ? input_position_pitch_ : capacity * panels_.full_width + kPositionSkew;
+    table_ =
+        WindowTable<Source>(tiles_, capacity, (product.groups - 1) * product.input_group_stride + product.in_channels,
+                            threads_, workspace_);
+    first_input_ = (multiplies_in_place ? 1 : sums) * product_position_pitch_;
+    positions_ = workspace_.add<float>(first_input_ + tiles_.taps() * input_position_pitch_, threads_);
     weights_.reserve(workspace_, threads_, blocks_ == 1);
-    if (writer_.needs_scratch()) results_ = workspace_.add<float>(capacity * m_ * m_ * panels_.full_width, threads_);
+    if (writer_.needs_scratch())
+      results_ = workspace_.add<float>(capacity * scheme_.results * scheme_.results * panels_.full_width, threads_);
     transformed_block_ = workspace_.add<std::int64_t>(1, threads_);
     if (is_quantized()) scales_ = workspace_.add<float>(capacity, threads_);
     if (!scheme_.is_compact()) list_terms();
@@ -164,7 +171,11 @@ class WinogradKernel final : public Kernel {
                       first_tile(block + 1) - first_tile(block),
                       part % product_.groups,
                       index % panels_.count};
-      if (std::exchange(*transformed_block_.in(workspace, worker), part) != part) transform_input(task, inputs);
+      const std::int64_t held = std::exchange(*transformed_block_.in(workspace, worker), part);
+      if (held < 0 || held / product_.groups != block)
+        table_.fill(workspace, worker, static_cast<const Source*>(inputs[kActivationInput]), task.first_tile,
+                    task.tiles);
+      if (held != part) transform_input(task);
       const auto weights = weights_.get(workspace, inputs, worker, task.group * panels_.count + task.panel);
       Lookahead ahead;
       if (Lookahead::pays(product_)) look_ahead(task, inputs, outputs[0], ahead);
@@ -191,9 +202,8 @@ class WinogradKernel final : public Kernel {
     return task.group * product_.output_group_stride + panels_.first(task.panel);
   }
 
-  const Source* images_of(const Task& task, Inputs inputs) const {
-    return static_cast<const Source*>(inputs[kActivationInput]) + task.group * product_.input_group_stride;
-  }
+  float* products_of(const Task& task) const { return positions_.in(task.workspace, task.worker); }
+  float* inputs_of(const Task& task) const { return products_of(task) + first_input_; }
 
   bool is_quantized() const { return scheme_.quantize != nullptr; }
   float* scales_of(const Task& task, std::int64_t tile) const {
@@ -226,46 +236,45 @@ class WinogradKernel final : public Kernel {
     first_terms_.push_back(terms_.size());
   }
 
-  /// The task's own results, and its share of the next block's input.
+  /// The task's share of the next block's input and results; a block's only task has time to fetch its own results.
   void look_ahead(const Task& task, Inputs inputs, const void* output, Lookahead& ahead) const {
-    ahead.add_results(product_, epilogue_, inputs, output, writer_.element_bytes(), m_, first_column(task),
-                      panels_.columns(task.panel), task.first_tile, task.tiles);
-    const std::int64_t share = ceil_div(task.tiles, panels_.count);
-    ahead.add_input(tiles_, images_of(task, inputs), product_.in_channels,
-                    task.first_tile + task.tiles + task.panel * share, share);
+    const auto next = Lookahead::share_of(product_, panels_.count, task.group * panels_.count + task.panel,
+                                          task.first_tile + task.tiles, task.tiles);
+    const bool is_alone = product_.groups * panels_.count == 1;
+    ahead.add_results(product_, epilogue_, inputs, output, writer_.element_bytes(), scheme_.results,
+                      is_alone ? Lookahead::Share{task.first_tile, task.tiles, 0, 1} : next);
+    ahead.add_input(product_, tiles_, static_cast<const Source*>(inputs[kActivationInput]), next);
   }
 
   /// Calls `body(first channel, first tile, transformed inputs)` for each `CompactBlock`, in the order of their memory.
   template <class Body>
   void for_each_compact_block(const Task& task, const Body& body) const {
-    float* inputs = transformed_.in(task.workspace, task.worker);
+    float* inputs = inputs_of(task);
     for (std::int64_t channel = 0; channel < depth_; channel += kCompactDepth) {
       for (std::int64_t tile = 0; tile < task.tiles; tile += kCompactTiles, inputs += kCompactBlockSize)
         body(channel, tile, inputs);
     }
   }
 
-  void transform_input(const Task& task, Inputs inputs) const {
-    const Taps<Source> taps =
-        table_.fill(task.workspace, task.worker, images_of(task, inputs), task.first_tile, task.tiles);
+  void transform_input(const Task& task) const {
+    Taps<Source> taps = table_.taps(task.workspace, task.worker);
+    taps.offset = task.group * product_.input_group_stride;
     if (!scheme_.is_compact()) {
-      return scheme_.transform_input(
-          taps, task.tiles, product_.in_channels,
-          {transformed_.in(task.workspace, task.worker), input_position_pitch_, tile_pitch_, scales_of(task, 0)});
+      return scheme_.transform_input(taps, task.tiles, product_.in_channels,
+                                     {inputs_of(task), input_position_pitch_, tile_pitch_, scales_of(task, 0)});
     }
     for_each_compact_block(task, [&](std::int64_t channel, std::int64_t tile, float* transformed) {
       const std::int64_t tiles = std::min<std::int64_t>(kCompactTiles, task.tiles - tile);
       if (tiles < kCompactTiles) std::fill_n(transformed, kCompactBlockSize, 0.0F);
-      scheme_.transform_input({taps.pixels + tile, taps.tap_pitch, taps.count, channel}, tiles, kCompactDepth,
-                              {transformed, kCompactTiles * kCompactDepth, kCompactDepth});
+      scheme_.transform_input({taps.pixels + tile, taps.tap_pitch, taps.count, taps.offset + channel}, tiles,
+                              kCompactDepth, {transformed, kCompactTiles * kCompactDepth, kCompactDepth});
     });
   }
 
   void multiply_compact(const Task& task, const float* weights) const {
     for_each_compact_block(task, [&](std::int64_t channel, std::int64_t tile, const float* transformed) {
       scheme_.compact_products({transformed, weights + channel * 9 * loops_.lanes,
-                                products_.in(task.workspace, task.worker) + tile * loops_.lanes,
-                                product_position_pitch_, channel == 0});
+                                products_of(task) + tile * loops_.lanes, product_position_pitch_, channel == 0});
     });
   }
 
@@ -276,16 +285,19 @@ class WinogradKernel final : public Kernel {
     const std::int64_t sums = scheme_.sums * scheme_.sums;
     // The first sum of a strided tile takes weights from the first two rows.
     const std::int64_t lead = scheme_.is_strided() ? scheme_.weights + 2 : 1;
-    GemmBlock<float> block{.matrix = transformed_.in(task.workspace, task.worker),
+    GemmBlock<float> block{.matrix = inputs_of(task),
                            .matrix_pitch = tile_pitch_,
                            .depth = piece_,
+                           .may_step_doubly = product_.out_channels <= loops_.lanes,
                            .weights = weights.data,
-                           .out = {products_.in(task.workspace, task.worker), width, task.tiles, width},
+                           .out = {products_of(task), width, task.tiles, width},
+                           .is_raw = !is_quantized(),
                            .upcoming_size = position_size * positions / sums};
     for (std::int64_t sum = 0; sum < sums; ++sum) {
       const std::int64_t fetched = lead * position_size + sum * block.upcoming_size;
       const std::int64_t beyond = fetched - positions * position_size;
-      block.upcoming = beyond < 0 ? weights.data + fetched : weights.following + beyond;
+      if (weights.following != nullptr)
+        block.upcoming = beyond < 0 ? weights.data + fetched : weights.following + beyond;
       block.taps.count = static_cast<std::int64_t>(first_terms_[sum + 1] - first_terms_[sum]);
       block.terms = terms_.data() + first_terms_[sum];
       block.ahead = ahead.share(sum, sums);
@@ -301,31 +313,29 @@ class WinogradKernel final : public Kernel {
     const std::int64_t column = first_column(task);
     for (std::int64_t done = 0; done < task.tiles;) {
       const std::int64_t line = (task.first_tile + done) / tiles_.output.w;
-      const std::int64_t left = (task.first_tile + done) % tiles_.output.w * m_;
-      const std::int64_t top = line % tiles_.output.h * m_;
-      const std::int64_t pixels = std::min((task.tiles - done) * m_, size.w - left);
+      const std::int64_t left = (task.first_tile + done) % tiles_.output.w * scheme_.results;
+      const std::int64_t top = line % tiles_.output.h * scheme_.results;
+      const std::int64_t pixels = std::min((task.tiles - done) * scheme_.results, size.w - left);
       const std::int64_t row = (line / tiles_.output.h * size.h + top) * size.w + left;
       OutputBlock<float> block = writer_.target(
           output, row, column, {results_.in(task.workspace, task.worker), width, pixels, panels_.columns(task.panel)});
-      const WinogradOutput run{block, std::min(m_, size.h - top),
+      const WinogradOutput run{block, std::min(scheme_.results, size.h - top),
                                (writer_.needs_scratch() ? pixels : size.w) * block.pitch, size.w,
                                writer_.aimed(epilogue_.finish_at(inputs, row, column), output, row, column)};
-      scheme_.transform_output({products_.in(task.workspace, task.worker) + done * width, product_position_pitch_,
-                                width, scales_of(task, done)},
-                               run);
+      scheme_.transform_output(
+          {products_of(task) + done * width, product_position_pitch_, width, scales_of(task, done)}, run);
       for (std::int64_t y = 0; y < run.height; ++y) {
         block.data = run.first_row.data + y * run.line_pitch;
         epilogue_.apply_remaining(inputs, row + y * size.w, column, block);
         writer_.store(output, row + y * size.w, column, block);
       }
-      done += ceil_div(pixels, m_);
+      done += ceil_div(pixels, scheme_.results);
     }
   }
 
   const WindowLoops<float>& loops_;
   Scheme<Source> scheme_;
   Product product_;
-  std::int64_t m_;
   WindowGrid tiles_;
   Panels panels_;
   Epilogue<float> epilogue_;
@@ -343,8 +353,8 @@ class WinogradKernel final : public Kernel {
   std::vector<Term> terms_;
   std::vector<std::size_t> first_terms_;  ///< of each sum, and the end
   WindowTable<Source> table_;
-  Scratch<float> transformed_;
-  Scratch<float> products_;
+  Scratch<float> positions_;  ///< the products, and from `first_input_` on the transformed inputs
+  std::int64_t first_input_ = 0;
   Scratch<float> results_;
   Scratch<float> scales_;
   Scratch<std::int64_t> transformed_block_;
@@ -353,20 +363,24 @@ class WinogradKernel final : public Kernel {
 /// Rough cycles of a convolution by F(m, 3), or directly for m = 1.
 double estimated_cycles(const Product& product, std::int64_t m, DType dtype, bool transforms_weights) {
   constexpr double weight_bytes_per_cycle = 10;
-  constexpr double transform_cycles = 2;  // per vector and position
+  constexpr double transform_cycles = 3;  // per vector and position
+  constexpr double steps_around_sum = 4;  // what starting and storing a position's sums is worth
   const int lanes = window_loops<float>().lanes;
   const WindowGrid grid = m == 1 ? product.grid : tile_grid(product.grid, m);
+  const auto windows = static_cast<double>(grid.count());
+  const auto taps = static_cast<double>(grid.taps());
   const auto in_vectors = static_cast<double>(ceil_div(product.in_channels, lanes));
   const auto out_vectors = static_cast<double>(ceil_div(product.out_channels, lanes));
   const double per_word =
       (m == 1 ? dtype == DType::bf16 : multiplies_integers(product, dtype, transforms_weights)) ? 2 : 1;
-  const double weight_vectors = static_cast<double>(grid.taps() * product.in_channels) * out_vectors / per_word;
-  const double multiplying = weight_vectors * static_cast<double>(grid.count()) / 2;
-  const double distinct = m == 1 ? 1 : static_cast<double>((m + 2) * (m + 2)) / static_cast<double>(grid.taps());
-  const double fetching = weight_vectors * distinct * lanes * sizeof(float) / weight_bytes_per_cycle;
-  const double transforming =
-      m == 1 ? 0 : static_cast<double>(grid.count() * grid.taps()) * (in_vectors + out_vectors) * transform_cycles;
-  return (transforms_weights ? multiplying + fetching : std::max(multiplying, fetching)) + transforming;
+  const double depth = static_cast<double>(product.in_channels) / per_word;
+  const double multiplying = windows * taps * (m == 1 ? depth : depth + steps_around_sum) * out_vectors / 2;
+  const double weights = m == 1 ? taps : static_cast<double>((m + 2) * (m + 2));
+  const double fetching = weights * depth * out_vectors * lanes * sizeof(float) / weight_bytes_per_cycle;
+  const double transforming = m == 1 ? 0 : windows * (taps * in_vectors + weights * out_vectors) * transform_cycles;
+  // Strided tiles are so large that they compete with the weights for the way into the cache.
+  const bool overlaps = !transforms_weights && taps == weights;
+  return (overlaps ? std::max(multiplying, fetching) : multiplying + fetching) + transforming;
 }
 
 /// F(2, 3) is chosen for having fewer weights than F(4, 3). The compact form has fewer still, and needs 38 instructions

@@ -27,28 +27,32 @@ class ColumnFinish {
   WICK_INLINE void store(V (&sums)[Rows], std::int64_t rows, std::int64_t row, T* out, std::int64_t pitch) const {
     const auto each_row = [&](const auto& step) WICK_INLINED {
       WICK_UNROLL
+      for (int r = 0; r < Rows; ++r) step(sums[r]);
+    };
+    const auto each_row_of = [&](auto* first, std::int64_t row_pitch, const auto& step) WICK_INLINED {
+      WICK_UNROLL
       for (int r = 0; r < Rows; ++r) {
-        if (r < rows) step(r, sums[r]);
+        if (r >= rows) return;
+        first = opaque(r == 0 ? first : first + row_pitch);
+        step(sums[r], first);
       }
     };
     const auto add = [&](const auto* residual) WICK_INLINED {
       if (residual == nullptr) return;
-      each_row([&](int r, V& sum) WICK_INLINED {
-        sum = sum + V::load(residual + (row + r) * finish_.residual_pitch + column_, count_);
-      });
+      each_row_of(residual + row * finish_.residual_pitch + column_, finish_.residual_pitch,
+                  [&](V& sum, const auto* from) WICK_INLINED { sum = sum + V::load(from, count_); });
     };
-    each_row([&](int /*r*/, V& sum) WICK_INLINED { sum = fma(sum, scale_, shift_); });
+    const auto put = [&](V& sum, auto* to) WICK_INLINED { sum.store(to, count_); };
+    each_row([&](V& sum) WICK_INLINED { sum = fma(sum, scale_, shift_); });
     add(finish_.residual);
     if constexpr (kMayBeNarrow) add(finish_.narrow_residual);
-    if (finish_.relu) each_row([&](int /*r*/, V& sum) WICK_INLINED { sum = at_least(sum, V(0)); });
-    if (finish_.caps_at_six) each_row([&](int /*r*/, V& sum) WICK_INLINED { sum = at_most(sum, V(6)); });
+    if (finish_.relu) each_row([&](V& sum) WICK_INLINED { sum = at_least(sum, V(0)); });
+    if (finish_.caps_at_six) each_row([&](V& sum) WICK_INLINED { sum = at_most(sum, V(6)); });
     if constexpr (kMayBeNarrow) {
-      if (finish_.narrow_out != nullptr) {
-        BFloat16* const first = finish_.narrow_out + row * finish_.narrow_pitch + column_;
-        return each_row([&](int r, V& sum) WICK_INLINED { sum.store(first + r * finish_.narrow_pitch, count_); });
-      }
+      if (finish_.narrow_out != nullptr)
+        return each_row_of(finish_.narrow_out + row * finish_.narrow_pitch + column_, finish_.narrow_pitch, put);
     }
-    each_row([&](int r, V& sum) WICK_INLINED { sum.store(out + r * pitch, count_); });
+    each_row_of(out, pitch, put);
   }
 
  private:

@@ -17,29 +17,54 @@ constexpr int tile_rows(int vectors) {
   return fitting < 8 ? fitting : 8;  // each row also takes a general register
 }
 
-/// Walks through what comes next, a little for each few steps of a tile.
+/// Walks through what comes next, a little at each pause between the steps of a tile.
 struct Prefetcher {
   static constexpr int kFractionBits = 16;
-  static constexpr int kSteps = 4;
+  static constexpr int kLines = 4;
+  static constexpr int kFewestSteps = 4;
 
   /// Wide rows of weights need more touches to keep up.
-  static constexpr int touches(std::size_t row_bytes) { return row_bytes > 2 * kCacheLine ? 2 * kSteps : kSteps; }
+  static constexpr int touches(std::size_t row_bytes) { return row_bytes > 2 * kCacheLine ? 2 * kLines : kLines; }
+
+  /// Narrow tiles are short of load slots, so the pauses are no more than it takes to fetch everything.
+  template <class T>
+  WICK_INLINE Prefetcher(const GemmBlock<T>& block, std::int64_t tiles, int touches)
+      : weights(reinterpret_cast<const char*>(block.upcoming)), lines(block.ahead.addresses), steps(block.depth) {
+    const auto bytes = static_cast<unsigned>(weights != nullptr ? block.upcoming_size * sizeof(T) : 0);
+    const auto first_lines = static_cast<unsigned>(block.ahead.count >= kLines ? block.ahead.count - (kLines - 1) : 0);
+    const auto depth = static_cast<unsigned>(block.depth);
+    if ((bytes == 0 && first_lines == 0) || depth == 0) return;
+    const auto parts = [](unsigned whole, unsigned part) { return (whole + part - 1) / part; };
+    const auto at_most = [](unsigned a, unsigned b) { return a < b ? a : b; };
+    const auto at_least = [](unsigned a, unsigned b) { return a > b ? a : b; };
+    const auto runs = static_cast<unsigned>(tiles * block.taps.count);
+    const unsigned wanted = at_least(parts(bytes, touches * kCacheLine), parts(first_lines, kLines));
+    steps = parts(depth, parts(wanted, runs) * kFewestSteps) * kFewestSteps;
+    const unsigned pauses = runs * parts(depth, steps);
+    weights_step = at_most(parts(bytes, pauses), touches * kCacheLine);
+    line_step = (at_most(first_lines, pauses * kLines) << kFractionBits) / pauses;
+  }
 
   template <int Touches>
   WICK_INLINE void advance() {
-    WICK_UNROLL
-    for (int i = 0; i < Touches; ++i) __builtin_prefetch(weights + i * kCacheLine, 0, 2);
-    weights += weights_step;
-    WICK_UNROLL
-    for (int i = 0; i < kSteps; ++i) __builtin_prefetch(lines[(line >> kFractionBits) + i], 0, 2);
-    line += line_step;
+    if (weights_step != 0) {
+      WICK_UNROLL
+      for (int i = 0; i < Touches; ++i) __builtin_prefetch(weights + i * kCacheLine, 0, 2);
+      weights += weights_step;
+    }
+    if (line_step != 0) {
+      WICK_UNROLL
+      for (int i = 0; i < kLines; ++i) __builtin_prefetch(lines[(line >> kFractionBits) + i], 0, 2);
+      line += line_step;
+    }
   }
 
   const char* weights;
-  std::int64_t weights_step;
   const std::byte* const* lines;
-  std::int64_t line;
-  std::int64_t line_step;
+  std::int64_t steps;  ///< from pause to pause
+  std::int64_t weights_step = 0;
+  std::int64_t line = 0;
+  std::int64_t line_step = 0;
 };
 
 struct PlainProduct {
@@ -62,6 +87,54 @@ WICK_INLINE T read(const T* from) {
   return value;
 }
 
+/// The sums of a panel of one vector, which would wait for a load before each product. Here a load brings two
+/// neighbouring values of a row, which meet two rows of weights that are interleaved to match.
+template <int Rows>
+class DoubleSteps {
+ public:
+  WICK_INLINE DoubleSteps() {
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) low_[r] = high_[r] = Floats(0);
+  }
+
+  WICK_INLINE void add(const float* const* rows, std::int64_t k, Floats first, Floats second) {
+    const Floats low = mixed<0, kLanes, 1, kLanes + 1>(first, second);
+    const Floats high = mixed<2, kLanes + 2, 3, kLanes + 3>(first, second);
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const Vec<double> pair(read(reinterpret_cast<const double*>(rows[r] + k)));
+      const Floats values = Floats::of(reinterpret_cast<Floats::Packet>(pair.packet));
+      low_[r] = fma(values, low, low_[r]);
+      high_[r] = fma(values, high, high_[r]);
+    }
+  }
+
+  WICK_INLINE void move_into(Floats (&sums)[Rows][1]) {
+    WICK_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      sums[r][0] = sums[r][0] + mixed<0, 2, kLanes, kLanes + 2>(low_[r], high_[r]) +
+                   mixed<1, 3, kLanes + 1, kLanes + 3>(low_[r], high_[r]);
+    }
+    *this = {};
+  }
+
+ private:
+  static constexpr int kLanes = Floats::lanes;
+
+  /// Picks in each four lanes alike; those of `b` count on from those of `a`.
+  template <int... Picks>
+  WICK_INLINE static Floats mixed(Floats a, Floats b) {
+    constexpr int picks[]{Picks...};
+    return [&]<int... I>(std::integer_sequence<int, I...>) WICK_INLINED {
+      return Floats::of(__builtin_shufflevector(a.packet, b.packet, (I / 4 * 4 + picks[I % 4])...));
+    }
+    (std::make_integer_sequence<int, kLanes>{});
+  }
+
+  Floats low_[Rows];
+  Floats high_[Rows];
+};
+
 /// `Rows` rows from `first_row` on, against the whole panel.
 template <class T, class Product, int Rows, int Vectors>
 WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Prefetcher& prefetcher) {
@@ -80,7 +153,10 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
   // Earlier sums join at the end, since a long sum that is made of short ones rounds less.
   alignas(V) T set_aside[Rows * width];
   const T* earlier = block.partial != nullptr ? block.partial + first_row * width : nullptr;
+  constexpr bool has_double_steps = Vectors == 1 && V::lanes == 16 && std::is_same_v<Product, PlainProduct>;
+  [[maybe_unused]] DoubleSteps<Rows> double_steps;
   const auto add_earlier = [&]() WICK_INLINED {
+    if constexpr (has_double_steps) double_steps.move_into(sums);
     if (earlier != nullptr) each_sum([&](V& sum, int offset) WICK_INLINED { sum = sum + V::load(earlier + offset); });
   };
 
@@ -111,7 +187,12 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     }
     for (std::int64_t k = 0; k < end;) {
       prefetcher.advance<Prefetcher::touches(Vectors * sizeof(V))>();
-      const std::int64_t pause = k + Prefetcher::kSteps * step < end ? k + Prefetcher::kSteps * step : end;
+      const std::int64_t pause = k + prefetcher.steps * step < end ? k + prefetcher.steps * step : end;
+      if constexpr (has_double_steps) {
+        for (; block.may_step_doubly && k + 1 < pause; k += 2, weights += 2 * weights_pitch)
+          double_steps.add(rows, k, V::load(weights), V::load(weights + weights_pitch));
+        if (k == pause) continue;
+      }
       do {
         keep_out_of_masks();
         V row_of_weights[Vectors];
@@ -130,6 +211,12 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
   }
 
   add_earlier();
+  if (block.is_raw) {
+    WICK_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i)
+      Product::value_of(sums[i / Vectors][i % Vectors]).store(out + i * V::lanes);
+    return;
+  }
   const std::int64_t last_count = block.out.columns - (Vectors - 1) * V::lanes;
   WICK_UNROLL
   for (int v = 0; v < Vectors; ++v) {
@@ -158,19 +245,7 @@ WICK_INLINE void gemm_panel(const GemmBlock<T>& block) {
   const std::int64_t short_height = block.out.rows / tiles;
   const std::int64_t taller_tiles = block.out.rows % tiles;
 
-  const auto at_most = [](std::int64_t a, std::int64_t b) { return a < b ? a : b; };
-  const std::int64_t turns =
-      tiles * block.taps.count * ((block.depth + Prefetcher::kSteps - 1) / Prefetcher::kSteps) + 1;
-  const std::int64_t even_step = (block.upcoming_size * std::int64_t{sizeof(T)} + turns - 1) / turns;
-  const std::byte* nothing[Prefetcher::kSteps];
-  for (const std::byte*& line : nothing) line = reinterpret_cast<const std::byte*>(block.weights);
-  const std::int64_t first_lines = block.ahead.count - (Prefetcher::kSteps - 1);
-  Prefetcher prefetcher{
-      reinterpret_cast<const char*>(block.upcoming != nullptr ? block.upcoming : block.weights),
-      at_most(even_step, Prefetcher::touches(Vectors * sizeof(Vec<T>)) * kCacheLine),
-      first_lines > 0 ? block.ahead.addresses : nothing, 0,
-      first_lines > 0 ? (at_most(first_lines, turns * Prefetcher::kSteps) << Prefetcher::kFractionBits) / turns : 0};
-
+  Prefetcher prefetcher(block, tiles, Prefetcher::touches(Vectors * sizeof(Vec<T>)));
   for_each_constant<tallest>([&](auto h) {
     if (taller_tiles > 0 && short_height == h)
       gemm_tiles<T, Product, h + 1, Vectors>(block, (tiles - taller_tiles) * h, taller_tiles, prefetcher);

@@ -88,7 +88,7 @@ template <int M>
                 value * (factor * Floats(1 / (Winograd<M>::input_gain(y) * Winograd<M>::input_gain(x))));
             _mm256_storeu_si256(reinterpret_cast<__m256i*>(position),
                                 _mm512_cvtsepi32_epi16(_mm512_cvtps_epi32(scaled.packet)));
-            position += out.position_pitch;
+            position = opaque(position + out.position_pitch);
           });
     });
   }

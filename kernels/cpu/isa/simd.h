@@ -42,6 +42,13 @@ WICK_INLINE void keep_out_of_masks() {
 #endif
 }
 
+/// Hides where an address came from. GCC would work out all of an unrolled loop's addresses beforehand, on the stack.
+template <class Address>
+WICK_INLINE Address opaque(Address address) {
+  asm volatile("" : "+r"(address));
+  return address;
+}
+
 /// Calls `body(i)` for each compile-time `i` below `Count`.
 template <int Count, class Body>
 WICK_INLINE void for_each_constant(const Body& body) {
@@ -156,6 +163,15 @@ struct Vec {
     const auto words = reinterpret_cast<Words>(select(is_number(), *this, Vec(__builtin_nanf(""))).packet);
     store_low_halves((words + 0x7fff + ((words >> 16) & 1)) >> 16, to, count);
 #endif
+  }
+
+  /// For a loaded value with several uses, each of which GCC would have read it again.
+  WICK_INLINE Vec in_register() const {
+    Vec held = *this;
+#ifdef __x86_64__
+    asm("" : "+v"(held.packet));
+#endif
+    return held;
   }
 
   WICK_INLINE T first() const { return packets::pfirst(packet); }

@@ -166,27 +166,31 @@ struct StridedWinograd {
 };
 
 /// Applies `Transform`, from `In` values to `Out`, down the columns of `load(y, x)` and then along the rows, and hands
-/// the results to `store(y, x, value)`.
-template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Load, class Store>
+/// the results to `store(y, x, value)` in order. Each of the `Passes` loads anew, and makes its share of the rows.
+template <int In, int Out, void (*Transform)(const Floats*, Floats*), int Passes = 1, class Load, class Store>
 WICK_INLINE void transform_tile(const Load& load, const Store& store) {
-  Floats halfway[Out][In];
-  WICK_UNROLL
-  for (int x = 0; x < In; ++x) {
-    Floats column[In];
-    Floats transformed[Out];
+  constexpr int rows = (Out + Passes - 1) / Passes;
+  for_each_constant<Passes>([&](auto pass) WICK_INLINED {
+    Floats halfway[Out][In];
     WICK_UNROLL
-    for (int y = 0; y < In; ++y) column[y] = load(y, x);
-    Transform(column, transformed);
+    for (int x = 0; x < In; ++x) {
+      Floats column[In];
+      Floats transformed[Out];
+      WICK_UNROLL
+      for (int y = 0; y < In; ++y) column[y] = load(y, x).in_register();
+      Transform(column, transformed);
+      WICK_UNROLL
+      for (int y = 0; y < Out; ++y) halfway[y][x] = transformed[y];
+    }
+    constexpr int end = pass + 1 < Passes ? (pass + 1) * rows : Out;
     WICK_UNROLL
-    for (int y = 0; y < Out; ++y) halfway[y][x] = transformed[y];
-  }
-  WICK_UNROLL
-  for (int y = 0; y < Out; ++y) {
-    Floats row[Out];
-    Transform(halfway[y], row);
-    WICK_UNROLL
-    for (int x = 0; x < Out; ++x) store(y, x, row[x]);
-  }
+    for (int y = pass * rows; y < end; ++y) {
+      Floats row[Out];
+      Transform(halfway[y], row);
+      WICK_UNROLL
+      for (int x = 0; x < Out; ++x) store(y, x, row[x]);
+    }
+  });
 }
 
 template <int Size, void (*Transform)(const Floats*, Floats*)>
@@ -202,7 +206,7 @@ template <int Size, void (*Transform)(const Floats*, Floats*)>
           [&](int y, int x) WICK_INLINED { return Floats::load(taps[y * 3 + x] + row * pitch + column); },
           [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
             value.store(position);
-            position += position_pitch;
+            position = opaque(position + position_pitch);
           });
     }
   }
@@ -222,24 +226,25 @@ template <int M>
 template <int In, int Out, void (*Transform)(const Floats*, Floats*), class Source>
 [[gnu::flatten]] void winograd_pixels(const Taps<Source>& taps, std::int64_t tiles, std::int64_t channels,
                                       const WinogradTiles& out) {
+  // Loading twice costs less than spilling what lies between the two steps, unless each load has to widen.
+  constexpr int passes = In * Out > 24 && kVectorRegisters == 32 && std::is_same_v<Source, float> ? 2 : 1;
   const std::int64_t position_pitch = out.position_pitch;
+  const std::int64_t tile_pitch = out.tile_pitch;
+  float* const first = out.data;
   const std::int64_t tap_pitch = taps.tap_pitch;
   const std::int64_t offset = taps.offset;
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     const Source* pixels[In * In];
     for (int tap = 0; tap < In * In; ++tap) pixels[tap] = taps.pixels[tap * tap_pitch + tile] + offset;
-    const Source* const* next = taps.pixels + (tile + 1 < tiles ? tile + 1 : tile);
     for_each_vector<float>(channels, [&](std::int64_t channel, std::int64_t count) WICK_INLINED {
-      const auto load = [&](int y, int x) WICK_INLINED {
-        // The columns that the next tile does not share with this one usually come from far away.
-        if (In < 9 && x >= In - (Out - 2)) __builtin_prefetch(next[(y * In + x) * tap_pitch] + offset + channel, 0, 2);
-        return Floats::load(pixels[y * In + x] + channel, count);
-      };
-      float* position = out.data + tile * out.tile_pitch + channel;
-      transform_tile<In, Out, Transform>(load, [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
-        value.store(position);
-        position += position_pitch;
-      });
+      const Source* const* const own = opaque(pixels);
+      float* position = first + tile * tile_pitch + channel;
+      transform_tile<In, Out, Transform, passes>(
+          [&](int y, int x) WICK_INLINED { return Floats::load(own[y * In + x] + channel, count); },
+          [&](int /*y*/, int /*x*/, Floats value) WICK_INLINED {
+            value.store(position);
+            position = opaque(position + position_pitch);
+          });
     });
   }
 }
@@ -255,20 +260,28 @@ template <class Scheme>
   const std::int64_t line_pitch = out.line_pitch;
   for (std::int64_t left = 0; left < block.rows; left += side) {
     const Floats scale(products.scales != nullptr ? products.scales[left / side] : 1);
-    const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
-                               std::int64_t width) WICK_INLINED {
-      const float* const tile = products.data + left / side * products.tile_pitch + channel;
-      const ColumnFinish<float> finish(own_finish, channel, count);
-      Floats line[side];
-      transform_tile<size, side, Scheme::output>(
-          [&](int y, int x) WICK_INLINED { return Floats::load(tile + (y * size + x) * position_pitch); },
-          [&](int y, int x, Floats value) WICK_INLINED {
-            line[x] = value * scale;
-            if (x + 1 < side || y >= height) return;
-            finish.store(line, width, y * image_width + left,
-                         block.data + y * line_pitch + left * block.pitch + channel, block.pitch);
-          });
-    };
+    const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height, std::int64_t width)
+                               WICK_INLINED {
+                                 const float* column = products.data + left / side * products.tile_pitch + channel;
+                                 const float* position = nullptr;
+                                 const ColumnFinish<float> finish(own_finish, channel, count);
+                                 std::int64_t row = opaque(left);
+                                 float* results = block.data + left * block.pitch + channel;
+                                 Floats line[side];
+                                 transform_tile<size, side, Scheme::output>(
+                                     [&](int y, int x) WICK_INLINED {
+                                       if (y == 0 && x > 0) column += position_pitch;
+                                       position = opaque(y == 0 ? column : position + size * position_pitch);
+                                       return Floats::load(position);
+                                     },
+                                     [&](int y, int x, Floats value) WICK_INLINED {
+                                       line[x] = value * scale;
+                                       if (x + 1 < side || y >= height) return;
+                                       finish.store(line, width, row, results, block.pitch);
+                                       row = opaque(row + image_width);
+                                       results = opaque(results + line_pitch);
+                                     });
+                               };
     std::int64_t channel = 0;
     if (out.height >= side && left + side <= block.rows) {
       for (; channel + Floats::lanes <= block.columns; channel += Floats::lanes)
