@@ -35,15 +35,18 @@ std::optional<TensorSpec> operand_form(const TensorSpec& operand, const TensorSp
 
 }  // namespace
 
-bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim) {
-  const auto has_formula = [](const EpilogueStep& step) {
+bool has_real_formulas(std::span<const EpilogueStep> steps) {
+  return std::all_of(steps.begin(), steps.end(), [](const EpilogueStep& step) {
     const int formula = formulas::position_of(step.op->name);
     return formula < formulas::kCount && element_loops<float>().pointwise[formula] != nullptr;
-  };
+  });
+}
+
+bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim) {
   const auto is_readable = [&](const Tensor& operand) {
     return operand_form(operand.spec(), request.outputs[0].spec(), column_dim).has_value();
   };
-  return std::all_of(request.epilogue.begin(), request.epilogue.end(), has_formula) &&
+  return has_real_formulas(request.epilogue) &&
          std::all_of(request.inputs.begin() + kBiasInput + 1, request.inputs.end(), is_readable);
 }
 

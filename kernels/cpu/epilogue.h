@@ -12,6 +12,8 @@ namespace wick::cpu {
 /// Where a product's bias stands among its inputs, after the activations and the weights.
 inline constexpr std::size_t kBiasInput = 2;
 
+bool has_real_formulas(std::span<const EpilogueStep> steps);
+
 /// Whether a request's epilogue can be applied to an output seen as a matrix with the columns `column_dim`.
 bool can_apply_epilogue(const KernelRequest& request, std::size_t column_dim);
 

@@ -1,5 +1,7 @@
 #include <utility>
+#include <vector>
 
+#include "epilogue.h"
 #include "kernels.h"
 #include "loops.h"
 #include "strided_loop.h"
@@ -23,6 +25,12 @@ class PointwiseKernel final : public Kernel {
 
   PointwiseKernel(const KernelRequest& request, PointwiseLoop<T> formula)
       : loop_(loop_over(request)), formula_(formula), arity_(request.inputs.size()) {
+    if constexpr (std::is_floating_point_v<T>) {
+      for (const EpilogueStep& step : request.epilogue) {
+        steps_.push_back({element_loops<T>().pointwise[formulas::position_of(step.op->name)], {}});
+        for (const int operand : step.operands) steps_.back().operands.push_back(operand);
+      }
+    }
     for (std::size_t k = 0; k <= arity_; ++k) {
       const DType dtype = (k == 0 ? request.outputs[0] : request.inputs[k - 1]).dtype();
       element_bytes_[k] = size_of(dtype);
@@ -38,6 +46,11 @@ class PointwiseKernel final : public Kernel {
   bool can_overwrite(std::size_t /*input*/) const override { return true; }
 
  private:
+  struct Step {
+    PointwiseLoop<T> loop;
+    FixedVector<int, formulas::kMaxArity> operands;
+  };
+
   void compute(const StridedLoop::Block& block, Inputs inputs, void* output) const {
     alignas(kAlignment) T buffers[StridedLoop::kMaxOperands][StridedLoop::kBlockElements];
     InputBlock<T> operands[formulas::kMaxArity];
@@ -52,15 +65,26 @@ class PointwiseKernel final : public Kernel {
       operands[k - 1] = {buffers[k], one_row ? 0 : columns, one_per_row};
     }
     void* const results = static_cast<std::byte*>(output) + block.offsets[0] * element_bytes_[0];
-    if (buffered_[0] == nullptr)
-      return formula_(operands, {static_cast<T*>(results), loop_.pitch(0), block.rows, block.columns});
-    formula_(operands, {buffers[0], block.columns, block.rows, block.columns});
-    buffered_[0]({buffers[0], block.columns, 1, results, loop_.pitch(0), loop_.step(0), block.rows, block.columns});
+    const OutputBlock<T> held{buffers[0], block.columns, block.rows, block.columns};
+    const OutputBlock<T> last =
+        buffered_[0] != nullptr ? held
+                                : OutputBlock<T>{static_cast<T*>(results), loop_.pitch(0), block.rows, block.columns};
+    formula_(operands, steps_.empty() ? last : held);
+    for (const Step& step : steps_) {
+      InputBlock<T> own[formulas::kMaxArity];
+      for (std::size_t i = 0; i < step.operands.size(); ++i)
+        own[i] = step.operands[i] == EpilogueStep::kResult ? InputBlock<T>{held.data, held.pitch}
+                                                           : operands[step.operands[i]];
+      step.loop(own, &step == &steps_.back() ? last : held);
+    }
+    if (buffered_[0] != nullptr)
+      buffered_[0]({held.data, held.pitch, 1, results, loop_.pitch(0), loop_.step(0), block.rows, block.columns});
   }
 
   StridedLoop loop_;
   PointwiseLoop<T> formula_;
-  std::size_t arity_;
+  std::vector<Step> steps_;
+  std::size_t arity_;  ///< with the operands of the steps
   std::array<std::int64_t, StridedLoop::kMaxOperands> element_bytes_{};
   std::array<CopyLoop, StridedLoop::kMaxOperands> buffered_{};
 };
@@ -77,10 +101,20 @@ void run_small(const SmallCall& call, int formula) {
   call.dtype == DType::f64 ? run_small_as<double>(call, formula) : run_small_as<float>(call, formula);
 }
 
+/// Only where each step would be computed and stored in the same type anyway, so that no result changes.
+bool can_chain(const KernelRequest& request) {
+  constexpr std::size_t most_steps = 8;
+  const DType dtype = request.outputs[0].dtype();
+  return (dtype == DType::f32 || dtype == DType::f64) && request.epilogue.size() <= most_steps &&
+         request.inputs.size() < StridedLoop::kMaxOperands && has_real_formulas(request.epilogue) &&
+         std::all_of(request.inputs.begin(), request.inputs.end(),
+                     [&](const Tensor& input) { return input.dtype() == dtype; });
+}
+
 template <int Index>
 KernelEntry entry_for() {
   using Formula = formulas::At<Index>;
-  KernelEntry entry{[](const KernelRequest& request) { return prepare_formula(request, Index); }};
+  KernelEntry entry{[](const KernelRequest& request) { return prepare_formula(request, Index); }, can_chain};
   if (Formula::covers_reals && !Formula::gives_bool)
     entry.run_small = [](const SmallCall& call) { run_small(call, Index); };
   return entry;

@@ -39,6 +39,33 @@ TEST_CASE("splitting and concatenating cost no copy, and doubling costs one") {
           Names{"conv2d+silu", "conv2d+add", "max_pool2d", "copy", "relu"});
 }
 
+TEST_CASE("joins that extend each other, as in a dense block, share one buffer") {
+  const Tensor first = randn({6, 5, 1, 1});
+  const std::vector grow{randn({4, 6, 1, 1}), randn({4, 10, 1, 1}), randn({4, 14, 1, 1})};
+  const Function function = [&](const Tensor& x) {
+    std::vector<Tensor> maps{conv2d(x, first)};
+    for (const Tensor& weight : grow) maps.push_back(conv2d(tanh(cat(maps, 1)), weight));
+    return relu(cat(maps, 1));
+  };
+  for (const std::int64_t batch : {1, 3})
+    CHECK(checked_steps(function, images({batch, 5, 6, 10})) ==
+          Names{"conv2d", "tanh", "conv2d", "tanh", "conv2d", "tanh", "conv2d", "relu"});
+}
+
+TEST_CASE("a chain of pointwise ops is one step with the same bits, unless it would skip a rounding") {
+  const Tensor shift = randn({70, 1});
+  const Function chain = [&](const Tensor& x) {
+    const Tensor gate = sigmoid(x.t() + shift.to(x.dtype()));
+    return relu(x.t() - gate * gate);
+  };
+  for (const DType dtype : {DType::f32, DType::f64, DType::f16}) {
+    const Tensor x = randn({90, 70}).to(dtype);
+    const Plan plan([&](const TensorTree& in) { return chain(in.tensor()); }, x);
+    CHECK(plan.steps().size() == (dtype == DType::f16 ? 5 : 1));
+    CHECK(equal(plan.run(x).tensor(), chain(x)));
+  }
+}
+
 TEST_CASE("a map is mixed before it is enlarged and joined to another") {
   const Tensor mix = randn({9, 25, 1, 1});
   const Tensor bias = randn({9});
@@ -91,8 +118,14 @@ TEST_CASE("random graphs of joins, splits and writes replay as they run") {
         const Tensor a = pool[pool.size() - 1 - chance() % std::min<std::size_t>(pool.size(), 3)];
         const std::int64_t dim = chance() % 4;
         const std::vector<Tensor> parts = chunk(a, 2, dim);
-        const auto kind = a.numel() > 2000 ? 0 : chance() % 7;
+        const auto kind = a.numel() > 2000 ? 0 : chance() % 8;
         if (kind == 6) sin(pool.emplace_back(a.clone()).narrow(dim, 0, 1).copy_(parts.back().narrow(dim, 0, 1) + 1));
+        if (kind == 7) {
+          const Tensor b = sin(a);
+          pool.push_back(cat({a, b}, chance() % 2 == 0 ? dim : 1));
+          if (chance() % 2 == 0) pool.back().narrow(dim, 0, 1).fill_(3);
+          pool.push_back(cat({a, b, a * mean(pool.back())}, dim));
+        }
         if (kind == 0) pool.push_back(parts[chance() % parts.size()]);
         if (kind == 1) pool.push_back(cat({a, sin(a)}, dim));
         if (kind == 2) pool.push_back(cat({parts.front(), parts.back(), cos(parts.back())}, dim));

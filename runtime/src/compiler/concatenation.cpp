@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 
 #include "../ops/copy.h"
 #include "passes.h"
@@ -117,6 +118,39 @@ bool absorb(const Node& earlier, Node& later) {
   return false;
 }
 
+/// Has `later` take the parts that it starts with from `earlier`, in one copy, if they are all of that one's parts.
+void extend(std::span<const Node> earlier, std::span<Node> later) {
+  if (earlier.empty() || earlier.size() > later.size()) return;
+  Node joined;
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    if (!earlier[i].inputs[0].same_view(later[i].inputs[0])) return;
+    Node part = later[i];
+    part.inputs[0] = earlier[i].outputs[0];
+    if (i > 0 && !absorb(joined, part)) return;
+    joined = std::move(part);
+  }
+  for (Node& part : later.first(earlier.size())) part.op = nullptr;
+  later[earlier.size() - 1] = std::move(joined);
+}
+
+/// A dense block joins all its maps so far for each layer. Built on each other, those joins can share one buffer.
+void extend_earlier_joins(Graph& graph) {
+  const std::vector<Uses> uses = count_uses(graph);
+  std::unordered_map<int, std::vector<Node>> latest_joins;  // by the buffer of the first part, as they were traced
+  for (std::size_t first = 0; first < graph.nodes.size();) {
+    const int whole = graph.nodes[first].outputs[0].buffer;
+    std::size_t end = first;
+    while (end < graph.nodes.size() && is_plain_copy(graph.nodes[end]) && graph.nodes[end].outputs[0].buffer == whole)
+      ++end;
+    const std::span<Node> copies = std::span(graph.nodes).subspan(first, end - first);
+    if (copies.size() >= 2 && std::ssize(copies) == uses[whole].writers) {
+      extend(std::exchange(latest_joins[copies[0].inputs[0].buffer], {copies.begin(), copies.end()}), copies);
+    }
+    first = std::max(end, first + 1);
+  }
+  graph.erase_dropped_nodes();
+}
+
 class Merger {
  public:
   explicit Merger(Graph& graph) : graph_(graph), users_(graph.buffers.size()) {
@@ -178,6 +212,7 @@ class Merger {
 }  // namespace
 
 void join_in_place(Graph& graph) {
+  extend_earlier_joins(graph);
   for (std::size_t i = 1; i < graph.nodes.size(); ++i) {
     Node& earlier = graph.nodes[i - 1];
     if (is_plain_copy(earlier) && is_plain_copy(graph.nodes[i]) && absorb(earlier, graph.nodes[i]))

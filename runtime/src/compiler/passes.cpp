@@ -66,6 +66,9 @@ void fuse_epilogues(Graph& graph, int threads) {
       if (uses[input.buffer].writers > 0) producers.push_back(uses[input.buffer].last_writer);
     }
     std::sort(producers.rbegin(), producers.rend());
+    // Joining another pointwise op saves less than joining a product, which works in registers.
+    std::stable_partition(producers.begin(), producers.end(),
+                          [&](int index) { return !graph.nodes[index].op->pointwise; });
     for (const int index : producers) {
       Node& producer = graph.nodes[index];
       if (!is_sole_consumer(graph, uses, producer, consumer)) continue;
