@@ -40,6 +40,19 @@ TEST_CASE("exp is good to a few ulp over all of f32's range") {
   for_each_isa([&] { CHECK(amax(abs(exp(x) / expected - 1)).item<double>() < 0x1p-22); });
 }
 
+TEST_CASE("sigmoid and SiLU are good to a few ulp, far into the tails") {
+  const Tensor x = linspace(-86, 120, 400'001);
+  const Tensor wide = x.to(DType::f64);
+  const Tensor gate = 1 / (1 + exp(-wide));
+  const Tensor huge = exp(linspace(5, 88.7, 2001));
+  for_each_isa([&] {
+    CHECK(amax(abs(sigmoid(x) / gate - 1)).item<double>() < 0x1p-21);
+    CHECK(amax(abs(silu(x) - wide * gate) / (abs(wide) * gate + 1e-300)).item<double>() < 0x1p-21);
+    CHECK(equal(silu(huge), huge));
+    CHECK(equal(silu(-huge), zeros_like(huge)));
+  });
+}
+
 TEST_CASE("exp and log in f64 are within two ulp of the C library's, down to subnormal numbers") {
   const Tensor x =
       cat({linspace(-750, 711, 100'001, DType::f64), tensor({-kInfinity, kInfinity, 0.0, 1e-20}, DType::f64)});

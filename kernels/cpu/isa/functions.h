@@ -57,6 +57,42 @@ WICK_INLINE Floats exp(Floats a) {
   return doubled * Floats::of(reinterpret_cast<Floats::Packet>(reinterpret_cast<Words>(shifted.packet) << 23));
 }
 
+#ifdef __AVX512F__
+struct PowersOfTwo {
+  alignas(Floats) float values[32];
+};
+
+/// 2^(i / 32)
+inline constexpr PowersOfTwo kFractionalPowers = [] {
+  PowersOfTwo powers{};
+  double power = 1;
+  for (float& value : powers.values) {
+    value = static_cast<float>(power);
+    power *= 1.0218971486541166;
+  }
+  return powers;
+}();
+
+/// As exact as the formula, without its division, which takes longer than all the rest on Intel's processors.
+WICK_INLINE Floats gated(Floats value, Floats x) {
+  // Unlike `at_most`, this drops a NaN. One that infinities make on the way then does no harm.
+  const auto capped = [](Floats a) WICK_INLINED { return Floats::of(_mm512_min_ps(a.packet, Floats(2).packet)); };
+  // e^-x is 2^n e^-r, for n in 32nds; the sum's last bits count them.
+  const Floats shifter(0x1.8p18F);
+  const Floats shifted = fma(x, Floats(-1.44269504F), shifter);
+  const Floats n = shifted - shifter;
+  const Floats r = fma(n, Floats(0.693147181F), x);
+  const __m512 fractional_power =
+      _mm512_permutex2var_ps(Floats::load(kFractionalPowers.values).packet, _mm512_castps_si512(shifted.packet),
+                             Floats::load(kFractionalPowers.values + Floats::lanes).packet);
+  const Floats series = capped(fma(fma(r, Floats(0.5F), Floats(-1.0000147F)), r, Floats(1)));
+  const Floats divisor = fma(series, Floats::of(_mm512_scalef_ps(fractional_power, n.packet)), Floats(1));
+  const Floats guess = Floats::of(_mm512_rcp14_ps(divisor.packet));
+  const Floats error = capped(Floats::of(_mm512_fnmadd_ps(divisor.packet, guess.packet, Floats(1).packet)));
+  return value * fma(guess, error, guess);
+}
+#endif
+
 // The first part of ln 2 is short enough for its products with exponents to be exact.
 inline constexpr double kLn2High = 0x1.62e42feep-1;
 inline constexpr double kLn2Low = 0x1.a39ef35793c76p-33;

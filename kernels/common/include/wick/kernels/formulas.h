@@ -45,6 +45,12 @@ using Comparison = Formula<2, Domain::both, true>;
   template <class V>                             \
   WICK_PORTABLE V Type::apply(__VA_ARGS__)
 
+/// `value * sigmoid(x)`. Networks spend much time here, so a back end may overload it.
+template <class V>
+WICK_PORTABLE V gated(V value, V x) {
+  return value / (V(1) + exp(-x));
+}
+
 // clang-format off
 WICK_FORMULA(Add, "add", Exact<2>, V a, V b) { return a + b; }
 WICK_FORMULA(Sub, "sub", Exact<2>, V a, V b) { return a - b; }
@@ -112,13 +118,13 @@ WICK_FORMULA(Elu, "elu", Real<2>, V x, V alpha) { return select(V(0) < x, x, exp
 WICK_FORMULA(EluBackward, "elu_backward", Real<3>, V g, V x, V alpha) { return select(V(0) < x, g, g * exp(min(x, V(0))) * alpha); }
 WICK_FORMULA(Tanh, "tanh", Real<1>, V x) { return tanh(x); }
 WICK_FORMULA(TanhBackward, "tanh_backward", Real<2>, V g, V y) { return g * (V(1) - y * y); }
-WICK_FORMULA(Sigmoid, "sigmoid", Real<1>, V x) { return V(1) / (V(1) + exp(-x)); }
+WICK_FORMULA(Sigmoid, "sigmoid", Real<1>, V x) { return gated(V(1), x); }
 WICK_FORMULA(SigmoidBackward, "sigmoid_backward", Real<2>, V g, V y) { return g * y * (V(1) - y); }
 WICK_FORMULA(Softplus, "softplus", Real<1>, V x) { return max(x, V(0)) + log1p(exp(-abs(x))); }
-WICK_FORMULA(SoftplusBackward, "softplus_backward", Real<2>, V g, V x) { return g / (V(1) + exp(-x)); }
+WICK_FORMULA(SoftplusBackward, "softplus_backward", Real<2>, V g, V x) { return gated(g, x); }
 WICK_FORMULA(Logsigmoid, "logsigmoid", Real<1>, V x) { return -Softplus::apply(-x); }
-WICK_FORMULA(LogsigmoidBackward, "logsigmoid_backward", Real<2>, V g, V x) { return g / (V(1) + exp(x)); }
-WICK_FORMULA(Silu, "silu", Real<1>, V x) { return x / (V(1) + exp(-x)); }
+WICK_FORMULA(LogsigmoidBackward, "logsigmoid_backward", Real<2>, V g, V x) { return gated(g, -x); }
+WICK_FORMULA(Silu, "silu", Real<1>, V x) { return gated(x, x); }
 WICK_FORMULA(Hardsigmoid, "hardsigmoid", Real<1>, V x) { return Relu6::apply(x + V(3)) * V(1.0 / 6); }
 WICK_FORMULA(HardsigmoidBackward, "hardsigmoid_backward", Real<2>, V g, V x) { return select(abs(x) < V(3), g * V(1.0 / 6), V(0)); }
 WICK_FORMULA(Hardswish, "hardswish", Real<1>, V x) { return x * Hardsigmoid::apply(x); }
@@ -148,9 +154,7 @@ WICK_FORMULA(GeluBackward, "gelu_backward", Real<2>, V g, V x) {
 inline constexpr double kGeluLinear = 1.5957691216057307;
 inline constexpr double kGeluCubic = kGeluLinear * 0.044715;
 
-WICK_FORMULA(GeluTanh, "gelu_tanh", Real<1>, V x) {
-  return x / (V(1) + exp(x * (V(-kGeluLinear) - x * x * V(kGeluCubic))));
-}
+WICK_FORMULA(GeluTanh, "gelu_tanh", Real<1>, V x) { return gated(x, x * (V(kGeluLinear) + x * x * V(kGeluCubic))); }
 
 WICK_FORMULA(GeluTanhBackward, "gelu_tanh_backward", Real<2>, V g, V x) {
   const V gate = Sigmoid::apply(x * (V(kGeluLinear) + x * x * V(kGeluCubic)));
