@@ -117,11 +117,19 @@ WeightGradientKernel<T>::WeightGradientKernel(const KernelRequest& request, cons
 template <class T>
 void WeightGradientKernel<T>::set_cuts(const Cuts& cuts) {
   cuts_ = cuts;
-  blocks_ = product_.groups * ceil_div(product_.out_channels, cuts.outs) * ceil_div(product_.in_channels, cuts.ins);
+  const auto count_blocks = [&] {
+    return product_.groups * ceil_div(product_.out_channels, cuts_.outs) * ceil_div(product_.in_channels, cuts_.ins);
+  };
+  blocks_ = count_blocks();
   const std::int64_t most = std::max<std::int64_t>(ceil_div(cuts.windows, cuts.chunk) / kFewestChunksPerShare, 1);
   // An even number of tasks suits the most thread counts.
   shares_ = std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(kWantedTasks / blocks_), 1,
                                      std::bit_floor<std::uint64_t>(most));
+  // Narrower blocks change no sum, so they may depend on the threads.
+  while (blocks_ * shares_ < 2 * threads_ && blocks_ * shares_ != threads_ && cuts_.outs >= 2 * loops_.lanes) {
+    cuts_.outs = round_up(ceil_div(cuts_.outs, 2), loops_.lanes);
+    blocks_ = count_blocks();
+  }
   sums_ = workspace_.add<T>(cuts.sums, static_cast<int>(shares_ > 1 ? blocks_ * shares_ : threads_));
   if (product_.grid.window.kernel != kernel_) whole_kernel_ = workspace_.add<T>(kernel_.area() * cuts.ins, threads_);
 }
