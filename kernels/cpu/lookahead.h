@@ -67,7 +67,7 @@ class Lookahead {
 
   /// One of `parts` equal shares.
   Lines share(std::int64_t part, std::int64_t parts) const {
-    return {lines_.data() + count_ * part / parts, count_ * (part + 1) / parts - count_ * part / parts};
+    return {groups_.data() + count_ * part / parts, count_ * (part + 1) / parts - count_ * part / parts};
   }
 
  private:
@@ -81,10 +81,9 @@ class Lookahead {
   void add_windows(const WindowGrid& grid, const Pixels& pixels, std::int64_t first, std::int64_t count);
   void add_run(const std::byte* start, std::int64_t bytes);
 
-  static constexpr std::int64_t kMostLines = 4096;  // more would push out what is in use
-  static constexpr std::int64_t kGroup = 4;         // written at once
+  static constexpr std::int64_t kMostGroups = 1024;  // more would push out what is in use
 
-  std::array<const std::byte*, kMostLines + kGroup> lines_;
+  std::array<LineGroup, kMostGroups> groups_;
   std::int64_t count_ = 0;
 };
 

@@ -50,9 +50,16 @@ struct OutputBlock {
   std::int64_t columns = 0;
 };
 
-/// Addresses in cache lines.
+/// Addresses in `kCount` cache lines, which lie `step` bytes apart.
+struct LineGroup {
+  static constexpr int kCount = 4;
+
+  const std::byte* first;
+  std::int64_t step;
+};
+
 struct Lines {
-  const std::byte* const* addresses = nullptr;
+  const LineGroup* groups = nullptr;
   std::int64_t count = 0;
 };
 
@@ -60,7 +67,6 @@ struct Lines {
 struct Term {
   std::int64_t matrix_offset = 0;
   std::int64_t weights_row = 0;
-  bool starts_anew = false;  ///< sets the sums so far aside
 };
 
 /// Multiplies rows of `taps.count * depth` values by one panel of packed weights.
@@ -84,7 +90,7 @@ struct GemmBlock {
   const T* weights = nullptr;
   std::int64_t weights_pitch = 0;
 
-  /// Sums to add, in rows of whole vectors that lie side by side; or null.
+  /// Sums to add, in rows of whole vectors that lie side by side; or null. They may lie in `out`.
   const T* partial = nullptr;
 
   OutputBlock<T> out;

@@ -64,7 +64,7 @@ struct MatrixProduct {
                          .finish = finish,
                          .upcoming = upcoming != nullptr ? upcoming + upcoming_size * panel / panels : nullptr,
                          .upcoming_size = upcoming_size / panels,
-                         .ahead = {ahead.addresses + ahead.count * panel / panels, ahead.count / panels}};
+                         .ahead = {ahead.groups + ahead.count * panel / panels, ahead.count / panels}};
       if (finish.scale != nullptr) block.finish.scale += first;
       if (finish.residual != nullptr) block.finish.residual += first;
       gemm(block);

@@ -23,7 +23,7 @@ constexpr std::int64_t kStreamedTiles = 24;
 /// Up to this many tiles make one block if the weights are transformed on each run: then that happens panel by panel.
 constexpr std::int64_t kMostTilesAtOnce = 96;
 
-/// The transforms magnify a sum's rounding, so longer ones are made in parts.
+/// The transforms magnify a sum's rounding, so longer ones are made in parts. A part's weights then also fit L1.
 constexpr std::int64_t kLongestSum = 128;
 
 constexpr std::int64_t kCompactBlockSize = 36 * kCompactTiles * kCompactDepth;
@@ -198,6 +198,14 @@ class WinogradKernel final : public Kernel {
     std::int64_t panel;
   };
 
+  /// Terms of one sum that are added up at once.
+  struct Part {
+    std::int64_t sum;
+    std::int64_t first_term;
+    std::int64_t terms;
+    bool starts;
+  };
+
   std::int64_t first_column(const Task& task) const {
     return task.group * product_.output_group_stride + panels_.first(task.panel);
   }
@@ -217,23 +225,21 @@ class WinogradKernel final : public Kernel {
          !is_quantized() && piece_ > kLongestSum && pieces <= depth_ / 32; ++pieces) {
       if (depth_ % pieces == 0) piece_ = depth_ / pieces;
     }
-    const auto terms_at_once =
-        static_cast<std::size_t>(std::max<std::int64_t>(kLongestSum / std::max<std::int64_t>(piece_, 1), 1));
+    const std::int64_t terms_at_once = std::max<std::int64_t>(kLongestSum / std::max<std::int64_t>(piece_, 1), 1);
     for (std::int64_t sum = 0; sum < scheme_.sums * scheme_.sums; ++sum) {
-      first_terms_.push_back(terms_.size());
+      parts_.push_back({sum, std::ssize(terms_), 0, true});
       for (const Term& y : scheme_.terms(sum / scheme_.sums)) {
         for (const Term& x : scheme_.terms(sum % scheme_.sums)) {
           for (std::int64_t channel = 0; channel < depth_; channel += piece_) {
-            const std::size_t before = terms_.size() - first_terms_.back();
+            if (parts_.back().terms == terms_at_once) parts_.push_back({sum, std::ssize(terms_), 0, false});
+            ++parts_.back().terms;
             terms_.push_back(
                 {(y.matrix_offset * tiles_.window.kernel.w + x.matrix_offset) * input_position_pitch_ + channel,
-                 (y.weights_row * scheme_.weights + x.weights_row) * weight_rows_ + channel,
-                 before > 0 && before % terms_at_once == 0});
+                 (y.weights_row * scheme_.weights + x.weights_row) * weight_rows_ + channel});
           }
         }
       }
     }
-    first_terms_.push_back(terms_.size());
   }
 
   /// The task's share of the next block's input and results; a block's only task has time to fetch its own results.
@@ -282,7 +288,6 @@ class WinogradKernel final : public Kernel {
     const std::int64_t width = panels_.width(task.panel);
     const std::int64_t position_size = weight_rows_ * width;
     const std::int64_t positions = scheme_.weights * scheme_.weights;
-    const std::int64_t sums = scheme_.sums * scheme_.sums;
     // The first sum of a strided tile takes weights from the first two rows.
     const std::int64_t lead = scheme_.is_strided() ? scheme_.weights + 2 : 1;
     GemmBlock<float> block{.matrix = inputs_of(task),
@@ -290,20 +295,22 @@ class WinogradKernel final : public Kernel {
                            .depth = piece_,
                            .may_step_doubly = product_.out_channels <= loops_.lanes,
                            .weights = weights.data,
-                           .out = {products_of(task), width, task.tiles, width},
-                           .is_raw = !is_quantized(),
-                           .upcoming_size = position_size * positions / sums};
-    for (std::int64_t sum = 0; sum < sums; ++sum) {
-      const std::int64_t fetched = lead * position_size + sum * block.upcoming_size;
+                           .is_raw = !is_quantized()};
+    // What is fetched keeps pace with the terms.
+    const std::int64_t term_size = positions * position_size / std::max<std::int64_t>(std::ssize(terms_), 1);
+    for (const Part& part : parts_) {
+      const std::int64_t fetched = lead * position_size + part.first_term * term_size;
       const std::int64_t beyond = fetched - positions * position_size;
       if (weights.following != nullptr)
         block.upcoming = beyond < 0 ? weights.data + fetched : weights.following + beyond;
-      block.taps.count = static_cast<std::int64_t>(first_terms_[sum + 1] - first_terms_[sum]);
-      block.terms = terms_.data() + first_terms_[sum];
-      block.ahead = ahead.share(sum, sums);
-      if (is_quantized()) block.finish.scale = weights.data + sum * position_size + depth_ * width;
+      block.upcoming_size = part.terms * term_size;
+      block.ahead = ahead.share(&part - parts_.data(), std::ssize(parts_));
+      block.taps.count = part.terms;
+      block.terms = terms_.data() + part.first_term;
+      block.out = {products_of(task) + part.sum * product_position_pitch_, width, task.tiles, width};
+      block.partial = part.starts ? nullptr : block.out.data;
+      if (is_quantized()) block.finish.scale = weights.data + part.sum * position_size + depth_ * width;
       scheme_.gemm(block);
-      block.out.data += product_position_pitch_;
     }
   }
 
@@ -351,7 +358,7 @@ class WinogradKernel final : public Kernel {
   std::int64_t product_position_pitch_ = 0;
   std::int64_t piece_ = 0;  ///< the depth of each term
   std::vector<Term> terms_;
-  std::vector<std::size_t> first_terms_;  ///< of each sum, and the end
+  std::vector<Part> parts_;
   WindowTable<Source> table_;
   Scratch<float> positions_;  ///< the products, and from `first_input_` on the transformed inputs
   std::int64_t first_input_ = 0;
@@ -378,9 +385,9 @@ double estimated_cycles(const Product& product, std::int64_t m, DType dtype, boo
   const double weights = m == 1 ? taps : static_cast<double>((m + 2) * (m + 2));
   const double fetching = weights * depth * out_vectors * lanes * sizeof(float) / weight_bytes_per_cycle;
   const double transforming = m == 1 ? 0 : windows * (taps * in_vectors + weights * out_vectors) * transform_cycles;
-  // Strided tiles are so large that they compete with the weights for the way into the cache.
-  const bool overlaps = !transforms_weights && taps == weights;
-  return (overlaps ? std::max(multiplying, fetching) : multiplying + fetching) + transforming;
+  // Strided tiles are so large that they compete with the weights for the way into the cache, and deep ones for room.
+  if (taps > weights) return multiplying * (product.in_channels >= 64 ? 1.2 : 1) + fetching + transforming;
+  return (transforms_weights ? multiplying + fetching : std::max(multiplying, fetching)) + transforming;
 }
 
 /// F(2, 3) is chosen for having fewer weights than F(4, 3). The compact form has fewer still, and needs 38 instructions

@@ -20,29 +20,30 @@ constexpr int tile_rows(int vectors) {
 /// Walks through what comes next, a little at each pause between the steps of a tile.
 struct Prefetcher {
   static constexpr int kFractionBits = 16;
-  static constexpr int kLines = 4;
   static constexpr int kFewestSteps = 4;
 
   /// Wide rows of weights need more touches to keep up.
-  static constexpr int touches(std::size_t row_bytes) { return row_bytes > 2 * kCacheLine ? 2 * kLines : kLines; }
+  static constexpr int touches(std::size_t row_bytes) {
+    return row_bytes > 2 * kCacheLine ? 2 * kFewestSteps : kFewestSteps;
+  }
 
   /// Narrow tiles are short of load slots, so the pauses are no more than it takes to fetch everything.
   template <class T>
   WICK_INLINE Prefetcher(const GemmBlock<T>& block, std::int64_t tiles, int touches)
-      : weights(reinterpret_cast<const char*>(block.upcoming)), lines(block.ahead.addresses), steps(block.depth) {
+      : weights(reinterpret_cast<const char*>(block.upcoming)), groups(block.ahead.groups), steps(block.depth) {
     const auto bytes = static_cast<unsigned>(weights != nullptr ? block.upcoming_size * sizeof(T) : 0);
-    const auto first_lines = static_cast<unsigned>(block.ahead.count >= kLines ? block.ahead.count - (kLines - 1) : 0);
+    const auto count = static_cast<unsigned>(block.ahead.count);
     const auto depth = static_cast<unsigned>(block.depth);
-    if ((bytes == 0 && first_lines == 0) || depth == 0) return;
+    if ((bytes == 0 && count == 0) || depth == 0) return;
     const auto parts = [](unsigned whole, unsigned part) { return (whole + part - 1) / part; };
     const auto at_most = [](unsigned a, unsigned b) { return a < b ? a : b; };
     const auto at_least = [](unsigned a, unsigned b) { return a > b ? a : b; };
     const auto runs = static_cast<unsigned>(tiles * block.taps.count);
-    const unsigned wanted = at_least(parts(bytes, touches * kCacheLine), parts(first_lines, kLines));
+    const unsigned wanted = at_least(parts(bytes, touches * kCacheLine), count);
     steps = parts(depth, parts(wanted, runs) * kFewestSteps) * kFewestSteps;
     const unsigned pauses = runs * parts(depth, steps);
     weights_step = at_most(parts(bytes, pauses), touches * kCacheLine);
-    line_step = (at_most(first_lines, pauses * kLines) << kFractionBits) / pauses;
+    group_step = (at_most(count, pauses) << kFractionBits) / pauses;
   }
 
   template <int Touches>
@@ -52,19 +53,20 @@ struct Prefetcher {
       for (int i = 0; i < Touches; ++i) __builtin_prefetch(weights + i * kCacheLine, 0, 2);
       weights += weights_step;
     }
-    if (line_step != 0) {
+    if (group_step != 0) {
+      const LineGroup lines = groups[group >> kFractionBits];
       WICK_UNROLL
-      for (int i = 0; i < kLines; ++i) __builtin_prefetch(lines[(line >> kFractionBits) + i], 0, 2);
-      line += line_step;
+      for (int i = 0; i < LineGroup::kCount; ++i) __builtin_prefetch(lines.first + i * lines.step, 0, 2);
+      group += group_step;
     }
   }
 
   const char* weights;
-  const std::byte* const* lines;
+  const LineGroup* groups;
   std::int64_t steps;  ///< from pause to pause
   std::int64_t weights_step = 0;
-  std::int64_t line = 0;
-  std::int64_t line_step = 0;
+  std::int64_t group = 0;
+  std::int64_t group_step = 0;
 };
 
 struct PlainProduct {
@@ -97,9 +99,9 @@ class DoubleSteps {
     for (int r = 0; r < Rows; ++r) low_[r] = high_[r] = Floats(0);
   }
 
-  WICK_INLINE void add(const float* const* rows, std::int64_t k, Floats first, Floats second) {
-    const Floats low = mixed<0, kLanes, 1, kLanes + 1>(first, second);
-    const Floats high = mixed<2, kLanes + 2, 3, kLanes + 3>(first, second);
+  WICK_INLINE void step(const float* const* rows, std::int64_t k, Floats first, Floats second) {
+    const Floats low = interleaved<0>(first, second);
+    const Floats high = interleaved<2>(first, second);
     WICK_UNROLL
     for (int r = 0; r < Rows; ++r) {
       const Vec<double> pair(read(reinterpret_cast<const double*>(rows[r] + k)));
@@ -109,26 +111,23 @@ class DoubleSteps {
     }
   }
 
-  WICK_INLINE void move_into(Floats (&sums)[Rows][1]) {
+  WICK_INLINE void add_to(Floats (&sums)[Rows][1]) const {
     WICK_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      sums[r][0] = sums[r][0] + mixed<0, 2, kLanes, kLanes + 2>(low_[r], high_[r]) +
-                   mixed<1, 3, kLanes + 1, kLanes + 3>(low_[r], high_[r]);
-    }
-    *this = {};
+    for (int r = 0; r < Rows; ++r)
+      sums[r][0] = sums[r][0] + every_other<0>(low_[r], high_[r]) + every_other<1>(low_[r], high_[r]);
   }
 
  private:
-  static constexpr int kLanes = Floats::lanes;
+  /// In each four lanes, from `First` on: one of `a`, one of `b`, and the next of each.
+  template <int First>
+  WICK_INLINE static Floats interleaved(Floats a, Floats b) {
+    return a.shuffled(b, [](int i) { return i / 4 * 4 + First + i % 4 / 2 + i % 2 * Floats::lanes; });
+  }
 
-  /// Picks in each four lanes alike; those of `b` count on from those of `a`.
-  template <int... Picks>
-  WICK_INLINE static Floats mixed(Floats a, Floats b) {
-    constexpr int picks[]{Picks...};
-    return [&]<int... I>(std::integer_sequence<int, I...>) WICK_INLINED {
-      return Floats::of(__builtin_shufflevector(a.packet, b.packet, (I / 4 * 4 + picks[I % 4])...));
-    }
-    (std::make_integer_sequence<int, kLanes>{});
+  /// In each four lanes, every other one from `First` on: two of `a`, and two of `b`.
+  template <int First>
+  WICK_INLINE static Floats every_other(Floats a, Floats b) {
+    return a.shuffled(b, [](int i) { return i / 4 * 4 + First + i % 2 * 2 + i % 4 / 2 * Floats::lanes; });
   }
 
   Floats low_[Rows];
@@ -150,16 +149,8 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
   };
   each_sum([](V& sum, int /*offset*/) WICK_INLINED { sum = V(0); });
 
-  // Earlier sums join at the end, since a long sum that is made of short ones rounds less.
-  alignas(V) T set_aside[Rows * width];
-  const T* earlier = block.partial != nullptr ? block.partial + first_row * width : nullptr;
   constexpr bool has_double_steps = Vectors == 1 && V::lanes == 16 && std::is_same_v<Product, PlainProduct>;
   [[maybe_unused]] DoubleSteps<Rows> double_steps;
-  const auto add_earlier = [&]() WICK_INLINED {
-    if constexpr (has_double_steps) double_steps.move_into(sums);
-    if (earlier != nullptr) each_sum([&](V& sum, int offset) WICK_INLINED { sum = sum + V::load(earlier + offset); });
-  };
-
   const T* weights = block.weights;
   const std::int64_t weights_pitch = block.weights_pitch != 0 ? block.weights_pitch : width;
   const std::int64_t step = block.depth_step;
@@ -169,14 +160,6 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     if (block.terms != nullptr) {
       matrix += block.terms[tap].matrix_offset;
       weights = block.weights + block.terms[tap].weights_row * weights_pitch;
-      if (block.terms[tap].starts_anew) {
-        add_earlier();
-        each_sum([&](V& sum, int offset) WICK_INLINED {
-          sum.store(set_aside + offset);
-          sum = V(0);
-        });
-        earlier = set_aside;
-      }
     }
     const T* rows[Rows];
     WICK_UNROLL
@@ -190,7 +173,7 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
       const std::int64_t pause = k + prefetcher.steps * step < end ? k + prefetcher.steps * step : end;
       if constexpr (has_double_steps) {
         for (; block.may_step_doubly && k + 1 < pause; k += 2, weights += 2 * weights_pitch)
-          double_steps.add(rows, k, V::load(weights), V::load(weights + weights_pitch));
+          double_steps.step(rows, k, V::load(weights), V::load(weights + weights_pitch));
         if (k == pause) continue;
       }
       do {
@@ -210,13 +193,14 @@ WICK_INLINE void gemm_tile(const GemmBlock<T>& block, std::int64_t first_row, Pr
     }
   }
 
-  add_earlier();
-  if (block.is_raw) {
-    WICK_UNROLL
-    for (int i = 0; i < Rows * Vectors; ++i)
-      Product::value_of(sums[i / Vectors][i % Vectors]).store(out + i * V::lanes);
-    return;
+  if constexpr (has_double_steps) double_steps.add_to(sums);
+  // Earlier sums join at the end, since a long sum that is made of short ones rounds less.
+  if (block.partial != nullptr) {
+    const T* const earlier = block.partial + first_row * width;
+    each_sum([&](V& sum, int offset) WICK_INLINED { sum = sum + V::load(earlier + offset); });
   }
+  if (block.is_raw)
+    return each_sum([&](V& sum, int offset) WICK_INLINED { Product::value_of(sum).store(out + offset); });
   const std::int64_t last_count = block.out.columns - (Vectors - 1) * V::lanes;
   WICK_UNROLL
   for (int v = 0; v < Vectors; ++v) {

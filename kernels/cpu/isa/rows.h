@@ -15,9 +15,10 @@ struct Larger {
   }
 };
 
-/// Folds `term(column, count)` over a row with `Formula`, in two chains that do not wait for each other.
+/// Folds `term(column, count)` over a row with `Formula`, as far as one vector, in two chains that do not wait for each
+/// other.
 template <class T, class Formula, class Term>
-WICK_INLINE T fold_row(std::int64_t columns, T identity, const Term& term) {
+WICK_INLINE Vec<T> fold_vectors(std::int64_t columns, T identity, const Term& term) {
   using V = Vec<T>;
   V total(identity);
   V other(identity);
@@ -26,12 +27,25 @@ WICK_INLINE T fold_row(std::int64_t columns, T identity, const Term& term) {
     other = total;
     total = next;
   });
-  return fold_lanes<T, Formula>(Formula::apply(total, other));
+  return Formula::apply(total, other);
+}
+
+/// Lane `i` of the result folds the lanes of `vectors[i]`, in a third of the steps that each would take alone.
+template <class T, class Formula, int Count = Vec<T>::lanes>
+WICK_INLINE Vec<T> fold_each(const Vec<T>* vectors) {
+  if constexpr (Count == 1) {
+    return *vectors;
+  } else {
+    constexpr int half = Count / 2;
+    const Vec<T> a = fold_each<T, Formula, half>(vectors);
+    const Vec<T> b = fold_each<T, Formula, half>(vectors + half);
+    return Formula::apply(a.template alternated<half>(b), b.template alternated<half>(a).template exchanged<half>());
+  }
 }
 
 template <class T, class Term>
 WICK_INLINE T sum_row(std::int64_t columns, const Term& term) {
-  return fold_row<T, formulas::Add>(columns, 0, term);
+  return fold_lanes<T, formulas::Add>(fold_vectors<T, formulas::Add>(columns, 0, term));
 }
 
 template <class T>
@@ -99,36 +113,42 @@ template <class T>
   const SoftmaxBlock<T> block = shared;  // the stores below could alias the original
   const std::int64_t columns = block.out.columns;
   // Each pass over a short row waits for the one before, so several rows take their turns together.
-  constexpr std::int64_t most_rows = 16;
-  const std::int64_t together = columns <= 256 ? most_rows : 1;
+  const std::int64_t together = columns <= 512 ? V::lanes : 1;
+  constexpr T lowest = formulas::identity_of<T, formulas::Maximum>();
+  V partial[V::lanes]{};
   for (std::int64_t first = 0; first < block.out.rows; first += together) {
     const std::int64_t rows = block.out.rows - first < together ? block.out.rows - first : together;
     const auto each_row = [&](const auto& pass) WICK_INLINED {
       for (std::int64_t row = 0; row < rows; ++row)
         pass(row, block.values + (first + row) * block.out.pitch, block.out.data + (first + row) * block.out.pitch);
     };
-    T peaks[most_rows];
-    T totals[most_rows];
     each_row([&](std::int64_t row, const T* in, T* /*out*/) WICK_INLINED {
       // A NaN reaches all results through the total.
-      constexpr T lowest = formulas::identity_of<T, formulas::Maximum>();
-      const T peak = fold_row<T, Larger>(columns, lowest, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-        return V::load(in + column, count);
-      });
-      peaks[row] = block.allows_masked_rows && peak == lowest ? 0 : peak;
+      partial[row] = fold_vectors<T, Larger>(columns, lowest,
+                                             [&](std::int64_t column, std::int64_t count)
+                                                 WICK_INLINED { return V::load(in + column, count); });
     });
+    const V largest = fold_each<T, Larger>(partial);
+    T peaks[V::lanes];
+    (block.allows_masked_rows ? select(largest == V(lowest), V(0), largest) : largest).store(peaks);
+
     each_row([&](std::int64_t row, const T* in, T* out) WICK_INLINED {
       const V peak(peaks[row]);
-      totals[row] = sum_row<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
-        const V weight = exp(V::load(in + column, count) - peak);
-        if (!block.logarithm) weight.store(out + column, count);
-        return weight;
-      });
+      partial[row] =
+          fold_vectors<T, formulas::Add>(columns, 0, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
+            const V weight = exp(V::load(in + column, count) - peak);
+            if (!block.logarithm) weight.store(out + column, count);
+            return weight;
+          });
     });
+    const V totals = fold_each<T, formulas::Add>(partial);
+    T corrections[V::lanes];
+    // Only a masked row adds up to zero.
+    (block.logarithm ? log(totals) : select(totals == V(0), V(0), V(1) / totals)).store(corrections);
+
     each_row([&](std::int64_t row, const T* in, T* out) WICK_INLINED {
       const V peak(peaks[row]);
-      // Only a masked row adds up to zero.
-      const V correction = block.logarithm ? log(V(totals[row])) : V(totals[row] == 0 ? 0 : 1 / totals[row]);
+      const V correction(corrections[row]);
       for_each_vector<T>(columns, [&](std::int64_t column, std::int64_t count) WICK_INLINED {
         const V result = block.logarithm ? V::load(in + column, count) - peak - correction
                                          : V::load(out + column, count) * correction;

@@ -185,11 +185,24 @@ struct Vec {
   /// Lane `i` of the result is lane `i ^ Distance`.
   template <int Distance>
   WICK_INLINE Vec exchanged() const {
+    return shuffled(*this, [](int i) { return i ^ Distance; });
+  }
+
+  /// Takes `Run` lanes of this and of `other` by turns.
+  template <int Run>
+  WICK_INLINE Vec alternated(Vec other) const {
+    return shuffled(other, [](int i) { return i / Run % 2 * lanes + i; });
+  }
+
+  /// Lane `i` of the result is lane `pick(i)`, where those of `other` count on from these.
+  template <class Pick>
+  WICK_INLINE Vec shuffled(Vec other, Pick /*pick*/) const {
     // NOLINTNEXTLINE(modernize-use-using): GCC would drop the size
     typedef T Lanes __attribute__((vector_size(sizeof(Packet))));
     const auto own = reinterpret_cast<Lanes>(packet);
+    const auto others = reinterpret_cast<Lanes>(other.packet);
     return [&]<int... I>(std::integer_sequence<int, I...>) WICK_INLINED {
-      return of(reinterpret_cast<Packet>(__builtin_shufflevector(own, own, (I ^ Distance)...)));
+      return of(reinterpret_cast<Packet>(__builtin_shufflevector(own, others, Pick{}(I)...)));
     }
     (std::make_integer_sequence<int, lanes>{});
   }
