@@ -73,10 +73,10 @@ inline constexpr PowersOfTwo kFractionalPowers = [] {
   return powers;
 }();
 
-/// As exact as the formula, without its division, which takes longer than all the rest on Intel's processors.
-WICK_INLINE Floats gated(Floats value, Floats x) {
-  // Unlike `at_most`, this drops a NaN. One that infinities make on the way then does no harm.
-  const auto capped = [](Floats a) WICK_INLINED { return Floats::of(_mm512_min_ps(a.packet, Floats(2).packet)); };
+/// As exact as the formula, without its division, which takes longer than all the rest on Intel's processors. The
+/// bounds keep out subnormal numbers, which are slower still.
+WICK_INLINE Floats gated(Floats value, Floats a) {
+  const Floats x = at_most(a, Floats(64));
   // e^-x is 2^n e^-r, for n in 32nds; the sum's last bits count them.
   const Floats shifter(0x1.8p18F);
   const Floats shifted = fma(x, Floats(-1.44269504F), shifter);
@@ -85,11 +85,12 @@ WICK_INLINE Floats gated(Floats value, Floats x) {
   const __m512 fractional_power =
       _mm512_permutex2var_ps(Floats::load(kFractionalPowers.values).packet, _mm512_castps_si512(shifted.packet),
                              Floats::load(kFractionalPowers.values + Floats::lanes).packet);
-  const Floats series = capped(fma(fma(r, Floats(0.5F), Floats(-1.0000147F)), r, Floats(1)));
+  const Floats series = fma(fma(r, Floats(0.5F), Floats(-1.0000147F)), r, Floats(1));
   const Floats divisor = fma(series, Floats::of(_mm512_scalef_ps(fractional_power, n.packet)), Floats(1));
-  const Floats guess = Floats::of(_mm512_rcp14_ps(divisor.packet));
-  const Floats error = capped(Floats::of(_mm512_fnmadd_ps(divisor.packet, guess.packet, Floats(1).packet)));
-  return value * fma(guess, error, guess);
+  const __m512 guess = _mm512_rcp14_ps(divisor.packet);
+  const __m512 error = _mm512_fnmadd_ps(divisor.packet, guess, Floats(1).packet);
+  const __mmask16 is_open = _mm512_cmp_ps_mask(x.packet, Floats(-87).packet, _CMP_NLE_UQ);
+  return value * Floats::of(_mm512_maskz_fmadd_ps(is_open, guess, error, guess));
 }
 #endif
 
