@@ -80,7 +80,10 @@ parts += static_library(
   'weight_gradient_thin.cpp',
   'weight_gradient_winograd.cpp',
   'winograd.cpp',
-  cpp_args: '-DWICK_EIGEN_VERSION="@0@"'.format(eigen.version()),
+  cpp_args: ['-DWICK_EIGEN_VERSION="@0@"'.format(eigen.version())] + cxx.get_supported_arguments(
+    # GCC would clear each block's description with a string instruction, which waits for all earlier results.
+    '-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign',
+  ),
   include_directories: [cpu_include, formulas_include],
   dependencies: runtime_internal,
   kwargs: part_options,

@@ -73,13 +73,19 @@ WICK_INLINE void transpose(const From* in, std::int64_t in_pitch, To* out, std::
   constexpr int lanes = Floats::lanes;
   const auto turn = [&](std::int64_t row, std::int64_t column, std::int64_t height, std::int64_t width) WICK_INLINED {
     packets::PacketBlock<Floats::Packet, lanes> square;
-    WICK_UNROLL
-    for (int i = 0; i < lanes; ++i)
-      square.packet[i] = (i < height ? Floats::load(in + (row + i) * in_pitch + column, width) : Floats(0)).packet;
-    packets::ptranspose(square);
+    const From* from = in + row * in_pitch + column;
     WICK_UNROLL
     for (int i = 0; i < lanes; ++i) {
-      if (i < width) store_copied<From>(Floats::of(square.packet[i]), out + (column + i) * out_pitch + row, height);
+      if (i > 0 && i < height) from = opaque(from + in_pitch);
+      square.packet[i] = (i < height ? Floats::load(from, width) : Floats(0)).in_register().packet;
+    }
+    packets::ptranspose(square);
+    To* to = out + column * out_pitch + row;
+    WICK_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      if (i >= width) return;
+      if (i > 0) to = opaque(to + out_pitch);
+      store_copied<From>(Floats::of(square.packet[i]), to, height);
     }
   };
   for (std::int64_t row = 0; row < rows; row += lanes) {
