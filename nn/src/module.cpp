@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -29,6 +30,14 @@ NamedTensors distinct_tensors(const Module& module, bool parameters) {
     if ((role == Role::parameter) == parameters && seen.insert(tensor.identity()).second) result.set(key, tensor);
   });
   return result;
+}
+
+void for_each_distinct_module(Module& root, const ModuleVisitor& visit) {
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<const Module*> seen(&memory);
+  for_each_module(root, [&](const std::string& path, Module& module) {
+    if (seen.insert(&module).second) visit(path, module);
+  });
 }
 
 class ChildLister final : public Members {
@@ -72,8 +81,9 @@ class Module::Cloner final : public Members {
   }
 
   const std::function<Tensor(const Tensor&)>& copy_tensor_;
-  std::unordered_map<const Module*, std::shared_ptr<Module>> modules_;
-  std::unordered_map<const void*, Tensor> tensors_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const Module*, std::shared_ptr<Module>> modules_{&memory_};
+  std::pmr::unordered_map<const void*, Tensor> tensors_{&memory_};
 };
 
 std::shared_ptr<Module> Module::clone() const {
@@ -168,12 +178,15 @@ std::vector<Tensor> Module::parameters() const {
   return result;
 }
 
+std::vector<Module*> Module::modules() {
+  std::vector<Module*> result;
+  for_each_distinct_module(*this, [&](const std::string& /*path*/, Module& module) { result.push_back(&module); });
+  return result;
+}
+
 std::vector<std::pair<std::string, Module*>> Module::named_modules() {
   std::vector<std::pair<std::string, Module*>> result;
-  std::unordered_set<const Module*> seen;
-  for_each_module(*this, [&](const std::string& path, Module& module) {
-    if (seen.insert(&module).second) result.emplace_back(path, &module);
-  });
+  for_each_distinct_module(*this, [&](const std::string& path, Module& module) { result.emplace_back(path, &module); });
   return result;
 }
 

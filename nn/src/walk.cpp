@@ -2,7 +2,8 @@
 
 #include <wick/internal/check.h>
 
-#include <unordered_set>
+#include <algorithm>
+#include <vector>
 
 namespace wick::nn {
 namespace {
@@ -13,10 +14,11 @@ class Walker final : public Members {
       : visit_module_(std::move(visit_module)), visit_tensor_(std::move(visit_tensor)) {}
 
   void enter(Module& module) {
-    check(ancestors_.insert(&module).second, "the module at '{}' contains itself", path_);
+    check(std::find(ancestors_.begin(), ancestors_.end(), &module) == ancestors_.end(), "the module at '{}' contains itself", path_);
+    ancestors_.push_back(&module);
     if (visit_module_) visit_module_(path_, module);
     module.members(*this);
-    ancestors_.erase(&module);
+    ancestors_.pop_back();
   }
 
  private:
@@ -41,7 +43,7 @@ class Walker final : public Members {
   ModuleVisitor visit_module_;
   TensorVisitor visit_tensor_;
   std::string path_;
-  std::unordered_set<const Module*> ancestors_;
+  std::vector<const Module*> ancestors_;
 };
 
 }  // namespace

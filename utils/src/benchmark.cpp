@@ -37,7 +37,7 @@ ExecutionStats ThroughputBenchmark::benchmark(const BenchmarkOptions& options) c
   check(!inputs_.empty(), "ThroughputBenchmark: there are no inputs; call add_input first");
   check(threads >= 1 && threads <= kMaxThreads && options.num_iters > 0 && options.num_warmup_iters >= 0,
         "ThroughputBenchmark: needs 1 to {} calling threads, and at least one iteration", kMaxThreads);
-  for (const auto& [path, module] : model_->named_modules()) {
+  for (nn::Module* const module : model_->modules()) {
     check(threads == 1 || !module->is_training(),
           "ThroughputBenchmark: threads cannot share a model in training mode; call eval() on it");
   }

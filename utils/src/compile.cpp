@@ -14,7 +14,7 @@ namespace {
 class Evaluating {
  public:
   explicit Evaluating(nn::Module& model) {
-    for (const auto& [path, module] : model.named_modules()) modes_.emplace_back(module, module->is_training());
+    for (nn::Module* const module : model.modules()) modes_.emplace_back(module, module->is_training());
     model.eval();
   }
 

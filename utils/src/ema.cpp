@@ -7,6 +7,7 @@
 #include <wick/ops/lists.h>
 
 #include <cmath>
+#include <memory_resource>
 #include <unordered_set>
 
 namespace wick {
@@ -65,7 +66,8 @@ bool ModelEMA::update(const nn::Module& model) {
   std::vector<Tensor> averages;
   std::vector<Tensor> values;
   std::vector<std::size_t> integers;
-  std::unordered_set<const void*> seen(own.size());
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<const void*> seen(own.size(), &memory);
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (own[i].shape() != theirs[i].shape()) {
       fail("ModelEMA: '{}' has shape {} in the model, but {} in its average", key_of(*ema, own[i]), theirs[i].shape(),

@@ -10,7 +10,7 @@ namespace {
 
 std::int64_t image_channels(const nn::Module& model, const std::vector<nn::InputSpec>& specs) {
   if (!specs.empty() && specs[0].shape.size() == 4) return specs[0].shape[1];
-  for (const auto& [path, module] : const_cast<nn::Module&>(model).named_modules()) {
+  for (nn::Module* const module : const_cast<nn::Module&>(model).modules()) {
     if (const auto* conv = dynamic_cast<const nn::Conv2d*>(module))
       return conv->weight.size(1) * conv->options().groups;
     if (const auto* deconv = dynamic_cast<const nn::ConvTranspose2d*>(module)) return deconv->weight.size(0);

@@ -70,16 +70,16 @@ std::shared_ptr<nn::Module> fuse(const nn::Module& model, const ExampleInputs& i
     borrowed.emplace_back(shared);
     return shared;
   });
-  const auto modules = copy->eval().named_modules();
+  const auto modules = copy->eval().modules();
   // Modes see only their own thread's ops, and a GPU's ops belong on this thread's stream.
   const bool is_shared_out =
       !Mode::any_active() && std::all_of(pairs.begin(), pairs.end(), [&](const FusionPair& pair) {
-        return static_cast<nn::WeightedLayer&>(*modules[pair.layer].second).weight.device().is_cpu();
+        return static_cast<nn::WeightedLayer&>(*modules[pair.layer]).weight.device().is_cpu();
       });
   parallel_for(is_shared_out ? get_num_threads() : 1, std::ssize(pairs), [&](std::int64_t i, int /*worker*/) {
     const FusionPair& pair = pairs[i];
-    auto& norm = static_cast<nn::BatchNorm&>(*modules[pair.norm].second);
-    if (try_to_fold(static_cast<nn::WeightedLayer&>(*modules[pair.layer].second), norm)) norm.mark_folded();
+    auto& norm = static_cast<nn::BatchNorm&>(*modules[pair.norm]);
+    if (try_to_fold(static_cast<nn::WeightedLayer&>(*modules[pair.layer]), norm)) norm.mark_folded();
   });
   copy->apply([](nn::Module& module) { module.drop_training_parts(); });
   for (const TensorWeakRef& reference : borrowed) {

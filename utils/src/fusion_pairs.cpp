@@ -6,6 +6,7 @@
 #include <wick/nn/normalization.h>
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "dry_run.h"
@@ -43,11 +44,11 @@ class PairFinder final : public Mode {
  public:
   /// Takes the hooks' places from `original`, of which `model` is a copy.
   PairFinder(nn::Module& model, const nn::Module& original) : Mode({.watches_scopes = true}) {
-    const auto originals = const_cast<nn::Module&>(original).named_modules();
-    for (const auto& [path, module] : model.named_modules()) {
+    const auto originals = const_cast<nn::Module&>(original).modules();
+    for (nn::Module* const module : model.modules()) {
       const std::size_t position = parts_.size();
       positions_[module] = position;
-      const bool is_hooked = originals.at(position).second->has_hooks();
+      const bool is_hooked = originals.at(position)->has_hooks();
       parts_.push_back({kind_of(*module), is_hooked});
       OwnTensors own;
       module->members(own);
@@ -149,11 +150,12 @@ class PairFinder final : public Mode {
   }
 
   std::vector<Part> parts_;
-  std::unordered_map<const void*, std::size_t> positions_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const void*, std::size_t> positions_{&memory_};
 
   // By the id of a storage.
-  std::unordered_map<std::uint64_t, std::size_t> holders_;
-  std::unordered_map<std::uint64_t, Output> outputs_;
+  std::pmr::unordered_map<std::uint64_t, std::size_t> holders_{&memory_};
+  std::pmr::unordered_map<std::uint64_t, Output> outputs_{&memory_};
 };
 
 template <class Run>
@@ -168,9 +170,9 @@ std::vector<FusionPair> trace(const nn::Module& model, const TensorTree& inputs)
 }  // namespace
 
 std::vector<FusionPair> find_fusion_pairs(const nn::Module& model, const ExampleInputs& inputs) {
-  const auto modules = const_cast<nn::Module&>(model).named_modules();
+  const auto modules = const_cast<nn::Module&>(model).modules();
   if (std::none_of(modules.begin(), modules.end(),
-                   [](const auto& entry) { return kind_of(*entry.second) == Kind::norm; }))
+                   [](const nn::Module* module) { return kind_of(*module) == Kind::norm; }))
     return {};
   try {
     return trace<DryRun>(model, inputs.placeholders(model));

@@ -6,7 +6,7 @@
 
 namespace wick {
 
-/// Positions in `named_modules()`, of a layer and of the batch norm that can be folded into it.
+/// Positions in `modules()`, of a layer and of the batch norm that can be folded into it.
 struct FusionPair {
   std::size_t layer;
   std::size_t norm;

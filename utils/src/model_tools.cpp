@@ -8,7 +8,7 @@
 namespace wick {
 
 void initialize_weights(nn::Module& model) {
-  for (const auto& [path, module] : model.named_modules()) {
+  for (nn::Module* const module : model.modules()) {
     if (auto* const norm = dynamic_cast<nn::BatchNorm2d*>(module)) {
       norm->options.eps = 1e-3;
       norm->options.momentum = 0.03;

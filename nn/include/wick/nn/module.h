@@ -110,6 +110,7 @@ class WICK_API Module {
   NamedTensors named_buffers() const;
 
   /// This module, under "", and its descendants.
+  std::vector<Module*> modules();
   std::vector<std::pair<std::string, Module*>> named_modules();
   std::vector<std::pair<std::string, Module*>> named_children();
 
