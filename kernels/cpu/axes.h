@@ -5,6 +5,9 @@
 #include <wick/parallel.h>
 
 #include <algorithm>
+#include <array>
+
+#include "microkernels.h"
 
 namespace wick::cpu {
 
@@ -70,6 +73,19 @@ struct Tiling {
   }
   std::int64_t target(const Tile& tile) const {
     return (tile.first_outer * chunks + tile.chunk) * inner + tile.first_inner;
+  }
+
+  /// A tile of `input` as a matrix, whose rows are reduced if `inner` is 1 and otherwise its columns. It is converted
+  /// into `buffer` unless `widen` is null.
+  template <class T>
+  ReductionBlock<T> read(const Tile& tile, const void* input, std::int64_t element_bytes, CopyLoop widen,
+                         T* buffer) const {
+    const void* const data = static_cast<const std::byte*>(input) + source(tile) * element_bytes;
+    const auto [pitch, rows, columns] =
+        inner == 1 ? std::array{length, tile.outers, tile.count} : std::array{inner, tile.count, tile.inners};
+    if (widen == nullptr) return {static_cast<const T*>(data), pitch, rows, columns};
+    widen({data, pitch, 1, buffer, columns, 1, rows, columns});
+    return {buffer, columns, rows, columns};
   }
 
   /// Calls `body(tile, worker)`. Unless `inner` is 1, a tile has one outer position.

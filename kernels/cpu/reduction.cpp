@@ -50,22 +50,11 @@ class ReductionKernel final : public Kernel {
 
   void run_pass(const KernelContext& context, const Tiling& pass, bool widens, const void* from, T* to) const {
     pass.for_each(context.threads, [&](const Tile& tile, int worker) {
-      const bool of_rows = pass.inner == 1;
-      const void* const source =
-          static_cast<const std::byte*>(from) + pass.source(tile) * (widens ? element_bytes_ : std::int64_t{sizeof(T)});
-      ReductionBlock<T> block{static_cast<const T*>(source),
-                              of_rows ? pass.length : pass.inner,
-                              of_rows ? tile.outers : tile.count,
-                              of_rows ? tile.count : tile.inners,
-                              to + pass.target(tile),
-                              pass.chunks};
-      if (widens) {
-        T* const buffer = widened_.in(context.workspace, worker);
-        widen_({source, block.pitch, 1, buffer, block.columns, 1, block.rows, block.columns});
-        block.data = buffer;
-        block.pitch = block.columns;
-      }
-      (of_rows ? each_row_ : each_column_)(block);
+      ReductionBlock<T> block = pass.read(tile, from, widens ? element_bytes_ : std::int64_t{sizeof(T)},
+                                          widens ? widen_ : nullptr, widened_.in(context.workspace, worker));
+      block.out = to + pass.target(tile);
+      block.out_step = pass.chunks;
+      (pass.inner == 1 ? each_row_ : each_column_)(block);
     });
   }
 

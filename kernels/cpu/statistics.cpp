@@ -54,23 +54,19 @@ class StatisticsKernel final : public Kernel {
     const std::int64_t target = tiling_.target(tile);
     const std::int64_t step = of_rows ? tiling_.chunks : 1;
     T* const centers = centers_.in(workspace) + target;
-    CenteredSumsBlock<T> block{.rows = of_rows ? tile.outers : tile.count,
-                               .columns = of_rows ? tile.count : tile.inners,
-                               .centers = centers,
-                               .sums = sums_.in(workspace) + target,
-                               .products = products_.in(workspace) + target,
-                               .step = step};
-    const std::int64_t pitch = of_rows ? tiling_.length : tiling_.inner;
     const auto read = [&](std::size_t input) {
-      const void* const data = static_cast<const std::byte*>(inputs[input]) + tiling_.source(tile) * element_bytes_;
-      if (widen_ == nullptr) return static_cast<const T*>(data);
-      T* const buffer = buffers_[input].in(workspace, worker);
-      widen_({data, pitch, 1, buffer, block.columns, 1, block.rows, block.columns});
-      return static_cast<const T*>(buffer);
+      return tiling_.read(tile, inputs[input], element_bytes_, widen_, buffers_[input].in(workspace, worker));
     };
-    block.pitch = widen_ != nullptr ? block.columns : pitch;
-    block.x = read(is_moments_ ? 0 : 1);
-    block.weights = is_moments_ ? nullptr : read(0);
+    const ReductionBlock<T> x = read(is_moments_ ? 0 : 1);
+    const CenteredSumsBlock<T> block{.weights = is_moments_ ? nullptr : read(0).data,
+                                     .x = x.data,
+                                     .pitch = x.pitch,
+                                     .rows = x.rows,
+                                     .columns = x.columns,
+                                     .centers = centers,
+                                     .sums = sums_.in(workspace) + target,
+                                     .products = products_.in(workspace) + target,
+                                     .step = step};
 
     const std::int64_t lines = of_rows ? block.rows : block.columns;
     if (is_moments_) {

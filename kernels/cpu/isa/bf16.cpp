@@ -1,5 +1,6 @@
 // The loops for processors that multiply pairs of bf16 numbers in one instruction.
 #include "channelwise.h"
+#include "functions.h"
 #include "quantized.h"
 #include "sliding.h"
 
@@ -51,9 +52,7 @@ Floats unchanged(Floats x) { return x; }
 Floats coarse_silu(Floats x) {
   const Floats power = x * Floats(-1.44269504F);
   const Floats fraction = Floats::of(_mm512_reduce_ps(power.packet, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC));
-  Floats series(0.07802452F);
-  for (const float coefficient : {0.2260672F, 0.6958335F, 0.9999252F})
-    series = fma(series, fraction, Floats(coefficient));
+  const Floats series = polynomial(fraction, {0.07802452F, 0.2260672F, 0.6958335F, 0.9999252F});
   return x *
          Floats::of(_mm512_rcp14_ps((Floats::of(_mm512_scalef_ps(series.packet, power.packet)) + Floats(1)).packet));
 }

@@ -42,6 +42,15 @@ WICK_INLINE Floats sin(Floats a) { return Floats::of(packets::psin_float(a.packe
 WICK_INLINE Floats cos(Floats a) { return Floats::of(packets::pcos_float(a.packet)); }
 WICK_INLINE Floats tanh(Floats a) { return Floats::of(packets::ptanh(a.packet)); }
 
+/// The highest power's coefficient comes first.
+template <int Count>
+WICK_INLINE Floats polynomial(Floats x, const float (&coefficients)[Count]) {
+  Floats sum(coefficients[0]);
+  WICK_UNROLL
+  for (int i = 1; i < Count; ++i) sum = fma(sum, x, Floats(coefficients[i]));
+  return sum;
+}
+
 /// As 2^n e^r for a small r, to two ulp, in half of Eigen's instructions: SiLU and softmax are little else. Results
 /// below 2e-38 are zero.
 WICK_INLINE Floats exp(Floats a) {
@@ -51,9 +60,8 @@ WICK_INLINE Floats exp(Floats a) {
   const Floats shifted = fma(x, Floats(1.44269504F), shifter);
   const Floats n = shifted - shifter;
   const Floats r = fma(n, Floats(2.12194440e-4F), fma(n, Floats(-0.693359375F), x));
-  Floats doubled(2 * 0.00829029F);
-  for (const float coefficient : {0.041898113F, 0.16667637F, 0.49999148F, 0.9999997F, 1.0F})
-    doubled = fma(doubled, r, Floats(2 * coefficient));
+  const Floats doubled =
+      polynomial(r, {2 * 0.00829029F, 2 * 0.041898113F, 2 * 0.16667637F, 2 * 0.49999148F, 2 * 0.9999997F, 2});
   return doubled * Floats::of(reinterpret_cast<Floats::Packet>(reinterpret_cast<Words>(shifted.packet) << 23));
 }
 
@@ -85,7 +93,7 @@ WICK_INLINE Floats gated(Floats value, Floats a) {
   const __m512 fractional_power =
       _mm512_permutex2var_ps(Floats::load(kFractionalPowers.values).packet, _mm512_castps_si512(shifted.packet),
                              Floats::load(kFractionalPowers.values + Floats::lanes).packet);
-  const Floats series = fma(fma(r, Floats(0.5F), Floats(-1.0000147F)), r, Floats(1));
+  const Floats series = polynomial(r, {0.5F, -1.0000147F, 1});
   const Floats divisor = fma(series, Floats::of(_mm512_scalef_ps(fractional_power, n.packet)), Floats(1));
   const __m512 guess = _mm512_rcp14_ps(divisor.packet);
   const __m512 error = _mm512_fnmadd_ps(divisor.packet, guess, Floats(1).packet);
@@ -140,10 +148,8 @@ WICK_INLINE Doubles log(Doubles a) {
 WICK_INLINE Floats log(Floats a) {
   return logarithm(a, [](Floats n, Floats m) WICK_INLINED {
     const Floats excess = m - Floats(1);
-    Floats series(0.087348411F);
-    for (const float coefficient :
-         {-0.14307521F, 0.149179739F, -0.165705083F, 0.199620721F, -0.250017552F, 0.333339502F, -0.499999916F})
-      series = fma(series, excess, Floats(coefficient));
+    const Floats series = polynomial(excess, {0.087348411F, -0.14307521F, 0.149179739F, -0.165705083F, 0.199620721F,
+                                              -0.250017552F, 0.333339502F, -0.499999916F});
     return fma(n, Floats(0.693147181F), fma(series * excess, excess, excess));
   });
 }
@@ -179,9 +185,8 @@ WICK_INLINE Floats tan(Floats a) {
     Floats rest = a;
     for (const float part : {-0x1.921fb6p0F, 0x1.777a5cp-25F, 0x1.ee59dap-50F})
       rest = fma(shifted - Floats(0x1.8p23F), Floats(part), rest);
-    Floats series(0.00960352057F);
-    for (const float coefficient : {0.00275408287F, 0.0246563275F, 0.0533485012F, 0.133395493F, 0.333331283F})
-      series = fma(series, rest * rest, Floats(coefficient));
+    const Floats series = polynomial(
+        rest * rest, {0.00960352057F, 0.00275408287F, 0.0246563275F, 0.0533485012F, 0.133395493F, 0.333331283F});
     const Floats slope = fma(series * (rest * rest), rest, rest);
     const Floats is_odd =
         Floats::of(reinterpret_cast<Floats::Packet>((reinterpret_cast<Words>(shifted.packet) & 1) != 0));
@@ -198,10 +203,8 @@ WICK_INLINE Floats atan2(Floats y, Floats x) {
   const Floats longer = max(abs(x), abs(y));
   // Two infinities lie on the diagonal, and two zeros on the axis.
   const Floats slope = select(abs(x) == abs(y), (Floats(0) < longer) & Floats(1), min(abs(x), abs(y)) / longer);
-  Floats series(0.00292068045F);
-  for (const float coefficient :
-       {-0.0163678829F, 0.0432117916F, -0.0755220885F, 0.106660023F, -0.142110548F, 0.199937728F, -0.333331527F})
-    series = fma(series, slope * slope, Floats(coefficient));
+  const Floats series = polynomial(slope * slope, {0.00292068045F, -0.0163678829F, 0.0432117916F, -0.0755220885F,
+                                                   0.106660023F, -0.142110548F, 0.199937728F, -0.333331527F});
   Floats angle = fma(series * (slope * slope), slope, slope);
   angle = select(abs(x) < abs(y), Floats(kRightAngle) - angle, angle);
   return with_sign_of(select(with_sign_of(Floats(1), x) < Floats(0), Floats(2 * kRightAngle) - angle, angle), y);
@@ -217,9 +220,7 @@ WICK_INLINE Floats atan(Floats a) { return atan2(a, Floats(1)); }
 WICK_INLINE Floats nearer_arc(Floats a, Floats is_small) {
   const Floats square = select(is_small, a * a, fma(abs(a), Floats(-0.5F), Floats(0.5F)));
   const Floats first = select(is_small, a, sqrt(square) * Floats(2));
-  Floats series(0.0422185677F);
-  for (const float coefficient : {0.0241476005F, 0.045477099F, 0.0749524177F, 0.166667539F})
-    series = fma(series, square, Floats(coefficient));
+  const Floats series = polynomial(square, {0.0422185677F, 0.0241476005F, 0.045477099F, 0.0749524177F, 0.166667539F});
   return fma(series * square, first, first);
 }
 
@@ -243,8 +244,7 @@ WICK_INLINE Floats cosh(Floats a) {
 
 WICK_INLINE Floats sinh(Floats a) {
   const Floats root = exp(abs(a) * Floats(0.5F));
-  Floats series(1.0F / 362880);
-  for (const float coefficient : {1.0F / 5040, 1.0F / 120, 1.0F / 6}) series = fma(series, a * a, Floats(coefficient));
+  const Floats series = polynomial(a * a, {1.0F / 362880, 1.0F / 5040, 1.0F / 120, 1.0F / 6});
   const Floats large = fma(root * Floats(0.5F), root, Floats(-0.5F) / (root * root));
   return select(abs(a) < Floats(1), fma(series * (a * a), a, a), with_sign_of(large, a));
 }
