@@ -154,6 +154,10 @@ void add_convolutions(OpTable& table) {
       // Winograd in groups, wide and merged.
       {{1, 66, 17, 18}, {40, 33, 3, 3}, {.padding = 1, .groups = 2}},
       {{1, 48, 20, 19}, {48, 4, 3, 3}, {.padding = 1, .groups = 12}},
+      // Several blocks in narrow groups; products wider than the inputs that they replace; an odd depth for one vector.
+      {{2, 57, 30, 27}, {39, 19, 3, 3}, {.padding = 1, .groups = 3}},
+      {{1, 17, 21, 22}, {56, 17, 3, 3}, {.padding = 1}},
+      {{2, 35, 9, 9}, {7, 35, 1, 1}, {}},
   };
   for (std::size_t i = 0; i < forms.size(); ++i) add_convolution(table, forms[i], i % 3 != 2);
   for (const std::size_t i : {0, 3, 6, 12, 15, 18, 21, 28, 33, 40, 41})
