@@ -65,7 +65,8 @@ void stage_for_epilogue(const KernelRequest& request, std::size_t column_dim, St
 
 template <class T>
 Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
-    : widen_(copy_loop(DType::bf16, dtype_of<T>())) {
+    : has_silu_(std::is_same_v<T, float> && (pair_loops() == nullptr || request.inputs[0].dtype() != DType::bf16)),
+      widen_(copy_loop(DType::bf16, dtype_of<T>())) {
   if (request.inputs.size() > kBiasInput && request.inputs[kBiasInput].defined()) bias_ = {kBiasInput, 0, 1};
   for (const EpilogueStep& step : request.epilogue) {
     Operands operands;
@@ -89,6 +90,7 @@ template <class T>
 bool Epilogue<T>::absorb(std::string_view op, Operands operands) {
   if (op == "relu6") caps_at_six_ = true;
   if (op == "relu" || op == "relu6") return relu_ = true;
+  if (op == "silu" && has_silu_ && !relu_ && !silu_) return silu_ = true;
   if (relu_ || residual_.input != kNone || operands.size() < 2) return false;
   // The last two operands of add, mul and addcmul commute; put the result first of them.
   Operand& result = operands[operands.size() - 2];
@@ -96,7 +98,7 @@ bool Epilogue<T>::absorb(std::string_view op, Operands operands) {
   if (other.input == EpilogueStep::kResult) std::swap(result, other);
   if (result.input != EpilogueStep::kResult) return false;
 
-  const bool can_shift = shift_.input == kNone;
+  const bool can_shift = shift_.input == kNone && !silu_;
   const bool can_scale = can_shift && scale_.input == kNone && other.is_per_column();
   if (op == "addcmul" && can_scale && operands[0].is_per_column()) {
     scale_ = other;
@@ -105,8 +107,9 @@ bool Epilogue<T>::absorb(std::string_view op, Operands operands) {
     scale_ = other;
   } else if (op == "add" && can_shift && other.is_per_column()) {
     shift_ = other;
-  } else if (op == "add" && other.step == 1) {
+  } else if (op == "add" && other.step == 1 && !(silu_ && other.is_narrow)) {
     residual_ = other;
+    adds_after_silu_ = silu_;
   } else {
     return false;
   }
@@ -121,6 +124,8 @@ Finish<T> Epilogue<T>::finish_at(Kernel::Inputs inputs, std::int64_t row, std::i
           residual_.at(inputs, row, column),
           residual_.template at<BFloat16>(inputs, row, column),
           residual_.pitch,
+          silu_,
+          adds_after_silu_,
           relu_,
           caps_at_six_};
 }

@@ -92,6 +92,9 @@ class Epilogue {
   Operand scale_;
   Operand shift_;
   Operand residual_;
+  bool has_silu_ = false;  ///< whether the loops can do that
+  bool silu_ = false;
+  bool adds_after_silu_ = false;
   bool relu_ = false;
   bool caps_at_six_ = false;
   std::vector<Step> remaining_;

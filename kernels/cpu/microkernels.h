@@ -14,8 +14,8 @@ namespace wick::cpu {
 
 inline constexpr int kCacheLine = 64;
 
-/// What a product does to its sums while they are in registers: `relu((sum + bias) * scale + shift + residual)`. Null
-/// parts are skipped; pointers are to the block's first row and column.
+/// What a product does to its sums while they are in registers: `relu(silu((sum + bias) * scale + shift + residual))`.
+/// Null parts are skipped; pointers are to the block's first row and column.
 template <class T>
 struct Finish {
   const T* bias = nullptr;
@@ -24,6 +24,8 @@ struct Finish {
   const T* residual = nullptr;
   const BFloat16* narrow_residual = nullptr;  ///< in place of `residual`
   std::int64_t residual_pitch = 0;
+  bool silu = false;             ///< only for f32, and not in `PairLoops`, which have a cheaper one
+  bool adds_after_silu = false;  ///< moves `residual` out of it
   bool relu = false;
   bool caps_at_six = false;  ///< which makes that `relu6`
 

@@ -66,6 +66,28 @@ TEST_CASE("a chain of pointwise ops is one step with the same bits, unless it wo
   }
 }
 
+TEST_CASE("the steps around a SiLU keep their order in every kind of convolution") {
+  const Tensor factors = randn({20, 1, 1});
+  using Tail = std::function<Tensor(const Tensor& y, const Tensor& x)>;
+  const std::vector<Tail> tails{
+      [](const Tensor& y, const Tensor& x) { return silu(y) + x; },
+      [](const Tensor& y, const Tensor& x) { return silu(y + x) + x; },
+      [](const Tensor& y, const Tensor& x) { return relu(silu(y) + x); },
+      [](const Tensor& y, const Tensor& /*x*/) { return silu(silu(y)); },
+      [](const Tensor& y, const Tensor& /*x*/) { return silu(relu6(y)); },
+      [&](const Tensor& y, const Tensor& /*x*/) { return silu(y) * factors; },
+      [&](const Tensor& y, const Tensor& x) { return silu(y * factors) + factors + x; },
+  };
+  for (const Shape& shape : {Shape{20, 20, 1, 1}, {20, 20, 3, 3}, {20, 1, 3, 3}}) {
+    const Tensor weight = randn(shape) / 4;
+    const Conv2dOptions options{.padding = shape[2] / 2, .groups = 20 / shape[1]};
+    for (const Tail& tail : tails) {
+      const Function function = [&](const Tensor& x) { return tail(conv2d(x, weight, {}, options), x); };
+      for_each_isa([&] { CHECK(checked_steps(function, images({1, 20, 18, 19})).size() == 1); });
+    }
+  }
+}
+
 TEST_CASE("a map is mixed before it is enlarged and joined to another") {
   const Tensor mix = randn({9, 25, 1, 1});
   const Tensor bias = randn({9});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "../microkernels.h"
-#include "simd.h"
+#include "functions.h"
 
 namespace wick::cpu::WICK_ISA {
 
@@ -44,8 +44,14 @@ class ColumnFinish {
     };
     const auto put = [&](V& sum, auto* to) WICK_INLINED { sum.store(to, count_); };
     each_row([&](V& sum) WICK_INLINED { sum = fma(sum, scale_, shift_); });
-    add(finish_.residual);
+    add(kHasSilu && finish_.adds_after_silu ? nullptr : finish_.residual);
     if constexpr (kMayBeNarrow) add(finish_.narrow_residual);
+    if constexpr (kHasSilu) {
+      if (finish_.silu) {
+        each_row([&](V& sum) WICK_INLINED { sum = formulas::Silu::apply(sum); });
+        if (finish_.adds_after_silu) add(finish_.residual);
+      }
+    }
     if (finish_.relu) each_row([&](V& sum) WICK_INLINED { sum = at_least(sum, V(0)); });
     if (finish_.caps_at_six) each_row([&](V& sum) WICK_INLINED { sum = at_most(sum, V(6)); });
     if constexpr (kMayBeNarrow) {
@@ -57,6 +63,11 @@ class ColumnFinish {
 
  private:
   static constexpr bool kMayBeNarrow = std::is_same_v<T, float>;
+#ifdef __AVX512BF16__
+  static constexpr bool kHasSilu = false;
+#else
+  static constexpr bool kHasSilu = std::is_same_v<T, float>;
+#endif
 
   const Finish<T>& finish_;
   V scale_;
