@@ -37,6 +37,7 @@ class PointwiseKernel final : public Kernel {
       if (dtype == dtype_of<T>() && loop_.step(k) <= 1) continue;
       buffered_[k] = k == 0 ? copy_loop(dtype_of<T>(), dtype) : copy_loop(dtype, dtype_of<T>());
     }
+    if (steps_.empty() && buffered_ == decltype(buffered_){}) loop_.enlarge_blocks();
   }
 
   void run(const KernelContext& context, Inputs inputs, Outputs outputs) const override {
@@ -51,6 +52,11 @@ class PointwiseKernel final : public Kernel {
     FixedVector<int, formulas::kMaxArity> operands;
   };
 
+  bool is_like_previous(std::size_t k) const {
+    return buffered_[k] == buffered_[k - 1] && loop_.step(k) == loop_.step(k - 1) &&
+           loop_.pitch(k) == loop_.pitch(k - 1);
+  }
+
   void compute(const StridedLoop::Block& block, Inputs inputs, void* output) const {
     alignas(kAlignment) T buffers[StridedLoop::kMaxOperands][StridedLoop::kBlockElements];
     InputBlock<T> operands[formulas::kMaxArity];
@@ -59,6 +65,11 @@ class PointwiseKernel final : public Kernel {
       const bool one_per_row = loop_.step(k) == 0;
       operands[k - 1] = {static_cast<const T*>(data), loop_.pitch(k), one_per_row};
       if (buffered_[k] == nullptr) continue;
+      // As in `x * x`.
+      if (k > 1 && is_like_previous(k) && inputs[k - 1] == inputs[k - 2] && block.offsets[k] == block.offsets[k - 1]) {
+        operands[k - 1] = operands[k - 2];
+        continue;
+      }
       const std::int64_t columns = one_per_row ? 1 : block.columns;
       const bool one_row = loop_.pitch(k) == 0;
       buffered_[k]({data, loop_.pitch(k), loop_.step(k), buffers[k], columns, 1, one_row ? 1 : block.rows, columns});

@@ -41,6 +41,17 @@ StridedLoop::StridedLoop(std::span<const TensorSpec* const> operands) {
   if (output.numel() == 0) return;
 
   choose_block_dims(operands.size());
+  count_blocks();
+}
+
+void StridedLoop::enlarge_blocks() {
+  if (blocks_ <= 1) return;
+  block_columns_ = std::min(dims_[0].size, kTaskElements);
+  block_rows_ = std::min(dims_[1].size, kTaskElements / block_columns_);
+  count_blocks();
+}
+
+void StridedLoop::count_blocks() {
   blocks_ = 1;
   for (std::size_t d = 0; d < dims_.size(); ++d) {
     dims_[d].blocks = d < 2 ? ceil_div(dims_[d].size, d == 0 ? block_columns_ : block_rows_) : dims_[d].size;

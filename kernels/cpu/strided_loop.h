@@ -17,7 +17,7 @@ class StridedLoop {
  public:
   static constexpr std::size_t kMaxOperands = 1 + formulas::kMaxArity;
 
-  /// No block has more elements, so that one can be staged in a buffer on the stack.
+  /// No block has more elements at first, so that one can be staged in a buffer on the stack.
   static constexpr std::int64_t kBlockElements = 2048;
 
   using Offsets = std::array<std::int64_t, kMaxOperands>;
@@ -29,6 +29,9 @@ class StridedLoop {
   };
 
   explicit StridedLoop(std::span<const TensorSpec* const> operands);
+
+  /// For a body that stages nothing: makes each task one block.
+  void enlarge_blocks();
 
   /// An operand's strides between a block's columns and between its rows.
   std::int64_t step(std::size_t operand) const { return dims_[0].strides[operand]; }
@@ -50,6 +53,7 @@ class StridedLoop {
   };
 
   void choose_block_dims(std::size_t operands);
+  void count_blocks();
   Block block(std::int64_t index) const;
 
   FixedVector<Dim, kMaxRank> dims_;  ///< innermost first; at least two
