@@ -65,15 +65,13 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
   chunk_depth_ = even_part(depth, chunk);
   chunk_taps_ = even_part(grid.taps(), chunk_depth_ < depth ? 1 : chunk / chunk_depth_);
 
+  const std::int64_t pixel_bytes = product_.adjacent_groups() * depth * element;
   const std::int64_t row_bytes =
-      std::max<std::int64_t>(std::min(grid.taps(), grid.window.stride.area()) * depth * element, 1);
-  const std::int64_t most_rows =
-      kMostRows * (loops_.panel_vectors /
-                   std::min<std::int64_t>(ceil_div(product_.out_channels, loops_.lanes), loops_.panel_vectors));
+      std::max<std::int64_t>(std::min(grid.taps(), grid.window.stride.area()) * pixel_bytes, 1);
+  const std::int64_t narrowness = loops_.panel_vectors / ceil_div(product_.out_channels, loops_.lanes);
+  const std::int64_t most_rows = kMostRows * std::max<std::int64_t>(narrowness, 1);
   const std::int64_t rows =
-      std::min(std::clamp(kBlockBytes / (row_bytes * (product_.input_group_stride == depth ? product_.groups : 1)),
-                          kFewestRows, most_rows),
-               WindowTable<T>::largest_run(grid));
+      std::min(std::clamp(kBlockBytes / row_bytes, kFewestRows, most_rows), WindowTable<T>::largest_run(grid));
   blocks_ = std::max<std::int64_t>((grid.count() + rows / 2) / rows, 1);
   // Weights that are packed for this run alone are best packed and used panel by panel.
   if (!weights_.is_kept() && grid.count() <= std::min(kMostRowsAtOnce, WindowTable<T>::largest_run(grid))) blocks_ = 1;

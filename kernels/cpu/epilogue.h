@@ -12,6 +12,7 @@ namespace wick::cpu {
 /// Where a product's bias stands among its inputs, after the activations and the weights.
 inline constexpr std::size_t kBiasInput = 2;
 
+/// Whether there is a loop over real numbers for each step.
 bool has_real_formulas(std::span<const EpilogueStep> steps);
 
 /// Whether a request's epilogue can be applied to an output seen as a matrix with the columns `column_dim`.

@@ -30,9 +30,7 @@ class Lookahead {
   /// windows rather than by channels leaves each task long runs of memory.
   static Share share_of(const Product& product, std::int64_t panels, std::int64_t task, std::int64_t first,
                         std::int64_t count) {
-    const bool are_adjacent =
-        product.input_group_stride == product.in_channels && product.output_group_stride == product.out_channels;
-    const std::int64_t groups = are_adjacent ? product.groups : 1;
+    const std::int64_t groups = product.adjacent_groups();
     const std::int64_t tasks = groups * panels;
     const std::int64_t start = count * (task % tasks) / tasks;
     return {first + start, count * (task % tasks + 1) / tasks - start, task / tasks, groups};

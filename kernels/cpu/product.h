@@ -44,6 +44,11 @@ struct Product {
 
   bool is_depthwise() const { return in_channels == 1 && out_channels == 1; }
 
+  /// How many groups lie side by side in each pixel: all of a convolution's, but one of a batch of matrices.
+  std::int64_t adjacent_groups() const {
+    return input_group_stride == in_channels && output_group_stride == out_channels ? groups : 1;
+  }
+
   /// Whether each window is one pixel, and those are evenly spaced.
   bool is_matrix_product() const;
 

@@ -14,7 +14,8 @@ class Walker final : public Members {
       : visit_module_(std::move(visit_module)), visit_tensor_(std::move(visit_tensor)) {}
 
   void enter(Module& module) {
-    check(std::find(ancestors_.begin(), ancestors_.end(), &module) == ancestors_.end(), "the module at '{}' contains itself", path_);
+    check(std::find(ancestors_.begin(), ancestors_.end(), &module) == ancestors_.end(),
+          "the module at '{}' contains itself", path_);
     ancestors_.push_back(&module);
     if (visit_module_) visit_module_(path_, module);
     module.members(*this);

@@ -43,7 +43,8 @@ TEST_CASE("a module lists what it names, as PyTorch would") {
         Names{"first.weight", "first.bias", "second.weight", "shared.weight", "again.weight"});
   CHECK(names_of(model.named_buffers()) == Names{"gain"});
   CHECK(names_of(model.named_modules()) == Names{"", "first", "second", "shared"});
-  CHECK(model.modules() == std::vector<nn::Module*>{&model, &model.get_submodule("first"), &model.get_submodule("second"), &model.get_submodule("shared")});
+  CHECK(model.modules() == std::vector<nn::Module*>{&model, &model.get_submodule("first"),
+                                                    &model.get_submodule("second"), &model.get_submodule("shared")});
   CHECK(&model.get_submodule("second") == &model.second);
   CHECK_FAILS("has no module 'third'", model.get_submodule("third"));
   CHECK(to_string(nn::Sequential{nn::Conv2d{3, 8, 3, {.padding = 1}}, nn::ReLU{}}) ==

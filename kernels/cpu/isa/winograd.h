@@ -260,28 +260,27 @@ template <class Scheme>
   const std::int64_t line_pitch = out.line_pitch;
   for (std::int64_t left = 0; left < block.rows; left += side) {
     const Floats scale(products.scales != nullptr ? products.scales[left / side] : 1);
-    const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height, std::int64_t width)
-                               WICK_INLINED {
-                                 const float* column = products.data + left / side * products.tile_pitch + channel;
-                                 const float* position = nullptr;
-                                 const ColumnFinish<float> finish(own_finish, channel, count);
-                                 std::int64_t row = opaque(left);
-                                 float* results = block.data + left * block.pitch + channel;
-                                 Floats line[side];
-                                 transform_tile<size, side, Scheme::output>(
-                                     [&](int y, int x) WICK_INLINED {
-                                       if (y == 0 && x > 0) column += position_pitch;
-                                       position = opaque(y == 0 ? column : position + size * position_pitch);
-                                       return Floats::load(position);
-                                     },
-                                     [&](int y, int x, Floats value) WICK_INLINED {
-                                       line[x] = value * scale;
-                                       if (x + 1 < side || y >= height) return;
-                                       finish.store(line, width, row, results, block.pitch);
-                                       row = opaque(row + image_width);
-                                       results = opaque(results + line_pitch);
-                                     });
-                               };
+    const auto transform = [&](std::int64_t channel, std::int64_t count, std::int64_t height,
+                               std::int64_t width) WICK_INLINED {
+      const float* column = products.data + left / side * products.tile_pitch + channel;
+      const float* position = nullptr;
+      const auto load = [&](int y, int x) WICK_INLINED {
+        if (y == 0 && x > 0) column += position_pitch;
+        position = opaque(y == 0 ? column : position + size * position_pitch);
+        return Floats::load(position);
+      };
+      const ColumnFinish<float> finish(own_finish, channel, count);
+      std::int64_t row = opaque(left);
+      float* results = block.data + left * block.pitch + channel;
+      Floats line[side];
+      transform_tile<size, side, Scheme::output>(load, [&](int y, int x, Floats value) WICK_INLINED {
+        line[x] = value * scale;
+        if (x + 1 < side || y >= height) return;
+        finish.store(line, width, row, results, block.pitch);
+        row = opaque(row + image_width);
+        results = opaque(results + line_pitch);
+      });
+    };
     std::int64_t channel = 0;
     if (out.height >= side && left + side <= block.rows) {
       for (; channel + Floats::lanes <= block.columns; channel += Floats::lanes)
