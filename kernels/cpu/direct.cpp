@@ -80,8 +80,7 @@ DirectKernel<T>::DirectKernel(const KernelRequest& request, const Product& produ
     blocks_ = balanced(blocks_, product_.groups * panels_.count, ceil_div(grid.count(), loops_.tile_rows), threads_);
 
   capacity_ = round_up(ceil_div(grid.count(), blocks_), loops_.tile_rows) + loops_.tile_rows;
-  table_ = WindowTable<T>(grid, capacity_, (product_.groups - 1) * product_.input_group_stride + depth, threads_,
-                          workspace_);
+  table_ = WindowTable<T>(grid, capacity_, product_.input_reach(), threads_, workspace_);
   weights_.reserve(workspace_, threads_, blocks_ <= wanted_blocks);
   partial_ = workspace_.add<T>(capacity_ * panels_.full_width, threads_);
   tabled_block_ = workspace_.add<std::int64_t>(1, threads_);

@@ -65,8 +65,9 @@ void stage_for_epilogue(const KernelRequest& request, std::size_t column_dim, St
 
 template <class T>
 Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
-    : has_silu_(std::is_same_v<T, float> && (pair_loops() == nullptr || request.inputs[0].dtype() != DType::bf16)),
-      widen_(copy_loop(DType::bf16, dtype_of<T>())) {
+    : widen_(copy_loop(DType::bf16, dtype_of<T>())) {
+  const bool has_silu =
+      std::is_same_v<T, float> && (pair_loops() == nullptr || request.inputs[0].dtype() != DType::bf16);
   if (request.inputs.size() > kBiasInput && request.inputs[kBiasInput].defined()) bias_ = {kBiasInput, 0, 1};
   for (const EpilogueStep& step : request.epilogue) {
     Operands operands;
@@ -79,7 +80,7 @@ Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
       operands.push_back({input, view.pitch, view.step, is_narrow});
       if (view.pitch != 0 && view.step == 1) matrices_.push_back(operands.back());
     }
-    if (!remaining_.empty() || !absorb(step.op->name, operands)) {
+    if (!remaining_.empty() || !absorb(step.op->name, operands, has_silu)) {
       remaining_.push_back({step.op->name, element_loops<T>().pointwise[formulas::position_of(step.op->name)], operands,
                             std::any_of(operands.begin(), operands.end(), std::mem_fn(&Operand::is_narrow))});
     }
@@ -87,10 +88,10 @@ Epilogue<T>::Epilogue(const KernelRequest& request, std::size_t column_dim)
 }
 
 template <class T>
-bool Epilogue<T>::absorb(std::string_view op, Operands operands) {
+bool Epilogue<T>::absorb(std::string_view op, Operands operands, bool has_silu) {
   if (op == "relu6") caps_at_six_ = true;
   if (op == "relu" || op == "relu6") return relu_ = true;
-  if (op == "silu" && has_silu_ && !relu_ && !silu_) return silu_ = true;
+  if (op == "silu" && has_silu && !relu_ && !silu_) return silu_ = true;
   if (relu_ || residual_.input != kNone || operands.size() < 2) return false;
   // The last two operands of add, mul and addcmul commute; put the result first of them.
   Operand& result = operands[operands.size() - 2];

@@ -86,14 +86,13 @@ class Epilogue {
   void apply(const Step& step, Kernel::Inputs inputs, std::int64_t row, std::int64_t column,
              const OutputBlock<T>& block) const;
 
-  /// Takes a step into the `Finish`, if it fits there after those already taken.
-  bool absorb(std::string_view op, Operands operands);
+  /// Takes a step into the `Finish`, if it fits there after those already taken. Not all loops have a SiLU.
+  bool absorb(std::string_view op, Operands operands, bool has_silu);
 
   Operand bias_;
   Operand scale_;
   Operand shift_;
   Operand residual_;
-  bool has_silu_ = false;  ///< whether the loops can do that
   bool silu_ = false;
   bool adds_after_silu_ = false;
   bool relu_ = false;

@@ -49,6 +49,9 @@ struct Product {
     return input_group_stride == in_channels && output_group_stride == out_channels ? groups : 1;
   }
 
+  /// The values from a pixel's start to the end of its last group.
+  std::int64_t input_reach() const { return (groups - 1) * input_group_stride + in_channels; }
+
   /// Whether each window is one pixel, and those are evenly spaced.
   bool is_matrix_product() const;
 

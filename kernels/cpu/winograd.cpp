@@ -139,9 +139,7 @@ class WinogradKernel final : public Kernel {
     input_position_pitch_ = capacity * input_width + kPositionSkew;
     product_position_pitch_ =
         multiplies_in_place ? input_position_pitch_ : capacity * panels_.full_width + kPositionSkew;
-    table_ =
-        WindowTable<Source>(tiles_, capacity, (product.groups - 1) * product.input_group_stride + product.in_channels,
-                            threads_, workspace_);
+    table_ = WindowTable<Source>(tiles_, capacity, product.input_reach(), threads_, workspace_);
     first_input_ = (multiplies_in_place ? 1 : sums) * product_position_pitch_;
     positions_ = workspace_.add<float>(first_input_ + tiles_.taps() * input_position_pitch_, threads_);
     weights_.reserve(workspace_, threads_, blocks_ == 1);

@@ -83,7 +83,7 @@ ModelInfo model_info(const nn::Module& model, const InfoOptions& options) {
                  .parameters = get_num_params(model),
                  .gradients = get_num_gradients(model),
                  .gflops = flops_by_any_means(model, options.inputs)};
-  for (const auto& [path, module] : walked.named_modules()) info.layers += module->named_children().empty() ? 1 : 0;
+  for (nn::Module* const module : walked.modules()) info.layers += module->named_children().empty() ? 1 : 0;
   if (const auto* const imported = dynamic_cast<const nn::OnnxModel*>(&unwrap_model(model)))
     info.layers = std::ssize(imported->source().nodes);
   if (options.detailed) info.details = describe_parameters(walked);

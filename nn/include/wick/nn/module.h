@@ -109,7 +109,7 @@ class WICK_API Module {
   NamedTensors named_parameters() const;
   NamedTensors named_buffers() const;
 
-  /// This module, under "", and its descendants.
+  /// This module, whose name is "", and its descendants, each once.
   std::vector<Module*> modules();
   std::vector<std::pair<std::string, Module*>> named_modules();
   std::vector<std::pair<std::string, Module*>> named_children();
